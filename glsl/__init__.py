@@ -1,0 +1,1 @@
+"""The shaders, read as package data."""

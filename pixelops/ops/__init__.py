@@ -1,0 +1,1 @@
+"""What each operator means, written once over the primitives. No device code."""

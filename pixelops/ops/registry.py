@@ -1,0 +1,90 @@
+"""Marks methods as operators. A method's signature is its schema: inputs positional, attributes keyword-only."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pixelops.errors import InputError
+from pixelops.tensor import HostTensor, Tensor, constant
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Operator:
+    op_type: str
+    domain: str
+    method: str
+    on_host: bool  # written in NumPy, so never in shaders
+    limits: str  # for the operator table in the docs
+
+
+OPERATORS: dict[tuple[str, str], Operator] = {}  # by domain and type
+
+
+def as_tensor(value: Any) -> Tensor:
+    """Capture an argument. Python numbers and lists are constants; their floats are float32."""
+    if isinstance(value, Tensor):
+        return value
+    if isinstance(value, np.ndarray | np.generic):
+        return HostTensor(np.array(value, value.dtype.newbyteorder("="), order="C"))
+    array = np.array(value)
+    if array.dtype == object and not all(isinstance(item, str | bytes) for item in array.flat):
+        raise InputError(f"Expected an array or a Tensor, not {type(value).__name__}.")
+    return constant(array, np.float32 if array.dtype == np.float64 else None)
+
+
+def operator(
+    op_type: str, *, domain: str = "", limits: str = "", raw: bool = False, on_host: bool = False
+) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
+    """Register a method that is written in primitives. Its inputs arrive as Tensors, or None where absent.
+
+    `raw` leaves them as given, for sequences, optionals, and Python numbers that take another operand's dtype.
+    """
+
+    def register(method: Callable[..., Result]) -> Callable[..., Result]:
+        OPERATORS[domain, op_type] = Operator(op_type, domain, method.__name__, on_host, limits)
+        if raw:
+            return method
+        inputs = {p.name for p in inspect.signature(method).parameters.values() if p.kind is p.POSITIONAL_OR_KEYWORD}
+
+        @functools.wraps(method)
+        def call(self: Any, *args: Any, **kwargs: Any) -> Result:
+            for name in inputs.intersection(kwargs):
+                kwargs[name] = None if kwargs[name] is None else as_tensor(kwargs[name])
+            return method(self, *[None if arg is None else as_tensor(arg) for arg in args], **kwargs)
+
+        return call
+
+    return register
+
+
+def host_operator(
+    op_type: str, *, domain: str = "", limits: str = "", random: bool = False
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Register a method that is written in NumPy: it takes read-only arrays and gives one, or a tuple of them."""
+
+    def register(method: Callable[..., Any]) -> Callable[..., Any]:
+        def unwrap(value: Any) -> Any:
+            return value.array if isinstance(value, Tensor) else value
+
+        @functools.wraps(method)
+        def call(self: Any, *args: Any, **kwargs: Any) -> Any:
+            tensors = [value for value in (*args, *kwargs.values()) if isinstance(value, Tensor)]
+            self._on_host(op_type, tensors, random=random)
+            with np.errstate(all="ignore"):
+                result = method(self, *map(unwrap, args), **{name: unwrap(value) for name, value in kwargs.items()})
+            fixed = not random and all(tensor.constant for tensor in tensors)
+            if isinstance(result, tuple):
+                return tuple(None if array is None else HostTensor(array, constant=fixed) for array in result)
+            return HostTensor(result, constant=fixed)
+
+        return operator(op_type, domain=domain, limits=limits, on_host=True)(call)
+
+    return register
