@@ -6,7 +6,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -26,6 +26,7 @@ class Operator:
 
 
 OPERATORS: dict[tuple[str, str], Operator] = {}  # by domain and type
+OWN = "pixelops"  # the domain of the methods that ONNX has no operator for
 
 
 def as_tensor(value: Any) -> Tensor:
@@ -33,11 +34,23 @@ def as_tensor(value: Any) -> Tensor:
     if isinstance(value, Tensor):
         return value
     if isinstance(value, np.ndarray | np.generic):
-        return HostTensor(np.array(value, value.dtype.newbyteorder("="), order="C"))
-    array = np.array(value)
+        dtype = (
+            object if value.dtype.kind == "U" else value.dtype if value.dtype.isnative else value.dtype.newbyteorder()
+        )
+        return HostTensor(np.array(value, dtype, order="C"))
+    try:
+        array = np.array(value)
+    except ValueError:
+        raise InputError("Expected an array or a Tensor, not nested lists of unequal lengths.") from None
     if array.dtype == object and not all(isinstance(item, str | bytes) for item in array.flat):
         raise InputError(f"Expected an array or a Tensor, not {type(value).__name__}.")
-    return constant(array, np.float32 if array.dtype == np.float64 else None)
+    return constant(array, object if array.dtype.kind == "U" else np.float32 if array.dtype == np.float64 else None)
+
+
+@functools.cache
+def choices(method: Callable[..., Any]) -> dict[str, tuple[Any, ...]]:
+    """The values allowed for each attribute that is annotated with a `Literal`."""
+    return {name: get_args(hint) for name, hint in get_type_hints(method).items() if get_origin(hint) is Literal}
 
 
 def operator(
@@ -50,15 +63,16 @@ def operator(
 
     def register(method: Callable[..., Result]) -> Callable[..., Result]:
         OPERATORS[domain, op_type] = Operator(op_type, domain, method.__name__, on_host, limits)
-        if raw:
-            return method
         inputs = {p.name for p in inspect.signature(method).parameters.values() if p.kind is p.POSITIONAL_OR_KEYWORD}
 
         @functools.wraps(method)
         def call(self: Any, *args: Any, **kwargs: Any) -> Result:
-            for name in inputs.intersection(kwargs):
-                kwargs[name] = None if kwargs[name] is None else as_tensor(kwargs[name])
-            return method(self, *[None if arg is None else as_tensor(arg) for arg in args], **kwargs)
+            for name, value in kwargs.items():
+                if name in inputs:
+                    kwargs[name] = value if raw or value is None else as_tensor(value)
+                elif isinstance(value, str) and value not in (allowed := choices(method).get(name, (value,))):
+                    raise InputError(f"{op_type} expects {name} to be one of {', '.join(allowed)}, not {value!r}.")
+            return method(self, *(args if raw else [None if x is None else as_tensor(x) for x in args]), **kwargs)
 
         return call
 

@@ -1,0 +1,27 @@
+// C's pow. GLSL's is undefined unless the base is positive, and inexact even for 2^3.
+vec4 px_pow(vec4 x, vec4 y) {
+    vec4 size = abs(x);
+    vec4 power = mix(exp(y * px_log(size)), vec4(1.0), equal(size, vec4(1.0)));
+
+    ivec4 count = ivec4(min(abs(y), 15.0));
+    vec4 product = vec4(1.0), factor = mix(size, 1.0 / size, lessThan(y, vec4(0.0)));
+    for (int bit = 1; bit < 16; bit *= 2) {
+        product = px_select(count & bit, product * factor, product);
+        factor *= factor;
+    }
+    power = mix(power, product, equal(vec4(count), abs(y)));
+
+    vec4 of_negative = mix(power, -power, equal(fract(0.5 * y), vec4(0.5)));
+    of_negative = px_select(ivec4(notEqual(floor(y), y)) & ivec4(not(isinf(x))), vec4(NAN), of_negative);
+    return mix(power, of_negative, lessThan(x, vec4(0.0)));
+}
+
+// A negative power is the fraction rounded toward zero.
+ivec4 px_pow(ivec4 x, ivec4 y) {
+    ivec4 product = ivec4(1), factor = x, count = abs(y);
+    for (int bit = 0; bit < 32; ++bit) {
+        product = px_select((count >> bit) & 1, product * factor, product);
+        factor *= factor;
+    }
+    return px_select(ivec4(lessThan(y, ivec4(0))) & ivec4(notEqual(abs(x), ivec4(1))), ivec4(0), product);
+}

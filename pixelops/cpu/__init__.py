@@ -1,0 +1,1 @@
+"""The primitives in NumPy."""

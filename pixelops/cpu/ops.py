@@ -1,0 +1,118 @@
+"""CPUOps: every operator, in NumPy."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pixelops.errors import InputError
+from pixelops.ops import fallbacks
+from pixelops.ops.operators import Operators
+from pixelops.ops.primitives import Formula, Reduction, Widths, identity_of
+from pixelops.ops.registry import as_tensor
+from pixelops.ops.views import View, Windows
+from pixelops.tensor import HostTensor, Tensor, is_float
+
+Self = TypeVar("Self", bound="CPUOps")
+
+UFUNCS: dict[str, np.ufunc] = {"sum": np.add, "prod": np.multiply, "max": np.maximum, "min": np.minimum}
+
+
+def widened(x: Tensor) -> np.ndarray:
+    """Narrow floats are computed in float32, as in shaders."""
+    return x.array.astype(np.float32) if is_float(x.dtype) and x.dtype.itemsize < 4 else x.array
+
+
+def result_of(array: Any, dtype: np.dtype, *sources: Tensor) -> Tensor:
+    return HostTensor(np.asarray(array).astype(dtype, copy=False), constant=all(x.constant for x in sources))
+
+
+def check_indices(low: int, high: int, size: int) -> None:
+    if low < -size or high >= size:
+        raise InputError(f"Index {low if low < -size else high} is out of range for an axis of size {size}.")
+
+
+class CPUOps(Operators):
+    """Runs operators one at a time. Methods take arrays or Tensors and give Tensors."""
+
+    device_type = "cpu"
+
+    def tensor(self, value: Any) -> Tensor:
+        """Capture an array on this device."""
+        return HostTensor(as_tensor(value).array)
+
+    def finish(self) -> None:
+        """Wait until all work is done."""
+
+    def reset_allocator(self) -> None:
+        """Free the memory that no tensor is using."""
+
+    def close(self) -> None:
+        """Free the device."""
+
+    def __enter__(self: Self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _on_host(self, what: str, tensors: Sequence[Tensor], *, random: bool = False) -> None:
+        fallbacks.announce(what, tensors)
+
+    def _map(self, formula: Formula, operands: Sequence[Tensor], dtype: np.dtype) -> Tensor:
+        self._on_host(formula.name, operands)
+        with np.errstate(all="ignore"):
+            return result_of(formula.numpy(*map(widened, operands)), dtype, *operands)
+
+    def _view(self, x: Tensor, view: View) -> Tensor:
+        self._on_host(type(view).__name__, [x])
+        return result_of(view.numpy(x.array), x.dtype, x)
+
+    def _concat(self, parts: Sequence[Tensor], axis: int) -> Tensor:
+        self._on_host("Concat", parts)
+        joined = np.concatenate([part.array for part in parts], axis)
+        return result_of(joined, joined.dtype, *parts)
+
+    def _gather(self, x: Tensor, indices: Tensor, axis: int, *, along: bool = False, trusted: bool = False) -> Tensor:
+        self._on_host("Gather", [x, indices])
+        at = indices.array
+        if at.size and not trusted:
+            check_indices(int(at.min()), int(at.max()), x.shape[axis])
+        return result_of((np.take_along_axis if along else np.take)(x.array, at, axis), x.dtype, x, indices)
+
+    def _reduce(self, kind: Reduction, x: Tensor, axes: Sequence[int]) -> Tensor:
+        self._on_host("Reduce", [x])
+        # NumPy sums pairwise only along the last axis; along the others a float32 total would drift.
+        total = np.float64 if kind == "sum" and is_float(x.dtype) else None
+        with np.errstate(all="ignore"):
+            start = identity_of(kind, x.dtype)
+            reduced = UFUNCS[kind].reduce(widened(x), tuple(axes), total, keepdims=True, initial=start)
+            return result_of(reduced, x.dtype, x)
+
+    def _pool(self, kind: Reduction, x: Tensor, windows: Windows, pads: Widths) -> Tensor:
+        padded = self._pad(x, pads, value=identity_of(kind, x.dtype))
+        return self._reshape(
+            self._reduce(kind, self._view(padded, windows), range(x.ndim, x.ndim + len(pads))),
+            windows.result_shape(padded.shape)[: x.ndim],
+        )
+
+    def _conv(self, x: Tensor, w: Tensor, windows: Windows, pads: Widths, group: int) -> Tensor:
+        self._on_host("Conv", [x, w])
+        patches = windows.numpy(np.pad(widened(x), ((0, 0), (0, 0), *pads)))
+        spatial = patches.shape[2 : x.ndim]
+        columns = np.moveaxis(patches, range(2, x.ndim), range(-len(pads), 0))
+        rows = widened(w).reshape(group, w.shape[0] // group, -1)
+        y = rows @ columns.reshape(x.shape[0], group, rows.shape[2], int(np.prod(spatial)))
+        return result_of(y.reshape(x.shape[0], w.shape[0], *spatial), x.dtype, x, w)
+
+    def _matmul(self, a: Tensor, b: Tensor) -> Tensor:
+        self._on_host("MatMul", [a, b])
+        with np.errstate(all="ignore"):
+            return result_of(widened(a) @ widened(b), a.dtype, a, b)
+
+    def _scan(self, x: Tensor, axis: int) -> Tensor:
+        self._on_host("CumSum", [x])
+        with np.errstate(all="ignore"):
+            return result_of(np.cumsum(widened(x), axis), x.dtype, x)

@@ -1,0 +1,35 @@
+"""Dropout. In training mode the host draws the mask and the device applies it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pixelops.errors import InputError
+from pixelops.ops.arguments import scalar
+from pixelops.ops.movement import Movement
+from pixelops.ops.registry import operator
+from pixelops.tensor import HostTensor, Tensor, constant
+
+
+class Dropout(Movement):
+    @operator("Dropout", limits="in training mode, the mask is drawn on the CPU")
+    def dropout(
+        self,
+        data: Tensor,
+        ratio: Tensor | None = None,
+        training_mode: Tensor | None = None,
+        *,
+        seed: int | None = None,
+        outputs: int = 1,
+    ) -> Tensor | tuple[Tensor, Tensor]:
+        """The second output is the mask of the elements kept."""
+        y, kept = data, self._expand(constant(True), data.shape)
+        if training_mode is not None and scalar(training_mode, "Dropout's training_mode").array.item():
+            share = 0.5 if ratio is None else float(scalar(ratio, "Dropout's ratio").array.item())
+            if not 0 <= share < 1:
+                raise InputError(f"Dropout expects a ratio of at least 0 and under 1, not {share}.")
+            self._on_host("Dropout", [], random=True)
+            generator = np.random.RandomState(None if seed is None else seed % 2**32)
+            kept = HostTensor(generator.random_sample(data.shape) >= share)
+            y = self.where(kept, self.mul(data, 1 / (1 - share)), 0)
+        return y if outputs == 1 else (y, kept)

@@ -1,0 +1,64 @@
+"""Where the windows of a convolution or a pool lie."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal
+
+from pixelops.errors import InputError
+from pixelops.ops.primitives import Widths
+from pixelops.ops.views import Windows
+from pixelops.tensor import Shape
+
+AutoPad = Literal["NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"]
+Sizes = Sequence[int] | None
+
+
+def per_axis(name: str, values: Sizes, count: int, least: int) -> Shape:
+    """An attribute with `count` values, all `least` by default."""
+    if values is None or not len(values):
+        return (least,) * count
+    if len(values) != count or min(values) < least:
+        raise InputError(f"Expected {count} values of at least {least} for {name}, not {list(values)}.")
+    return tuple(map(int, values))
+
+
+def windows_of(spatial: Shape, kernel: Sizes, strides: Sizes, dilations: Sizes) -> Windows:
+    named = {"kernel_shape": kernel, "strides": strides, "dilations": dilations}
+    return Windows(*(per_axis(name, values, len(spatial), 1) for name, values in named.items()))
+
+
+def paired(pads: Sizes, rank: int) -> Widths:
+    amounts = per_axis("pads", pads, 2 * rank, 0)
+    return tuple(zip(amounts[:rank], amounts[rank:], strict=True))
+
+
+def halves(total: int, auto_pad: str) -> tuple[int, int]:
+    """Share padding between two ends. The odd element goes to the end under SAME_UPPER, else to the start."""
+    less = total // 2
+    return (less, total - less) if auto_pad == "SAME_UPPER" else (total - less, less)
+
+
+def pads_of(spatial: Shape, windows: Windows, pads: Sizes, auto_pad: str) -> Widths:
+    if not auto_pad.startswith("SAME"):
+        return paired(None if auto_pad == "VALID" else pads, len(spatial))
+    axes = zip(spatial, windows.spans, windows.strides, strict=True)
+    return tuple(halves(max(span - 1 - (size - 1) % stride, 0), auto_pad) for size, span, stride in axes)
+
+
+def with_overhang(spatial: Shape, windows: Windows, pads: Widths) -> Widths:
+    """Pads that make room for ceil_mode's last, partial window. No window starts in the padding at the end."""
+    widths = []
+    for size, span, stride, (before, after) in zip(spatial, windows.spans, windows.strides, pads, strict=True):
+        last = -((span - before - size - after) // stride) * stride
+        if last >= before + size:
+            last -= stride
+        widths.append((before, max(last + span - before - size, 0)))
+    return tuple(widths)
+
+
+def output_sizes(what: str, spatial: Shape, windows: Windows, pads: Widths) -> Shape:
+    sizes = windows.positions(tuple(size + sum(width) for size, width in zip(spatial, pads, strict=True)))
+    if min(sizes) < 1:
+        raise InputError(f"{what} needs an input of at least {windows.spans} with its pads, but got {spatial}.")
+    return sizes

@@ -1,0 +1,88 @@
+"""Which source elements, with which weights, make each element of a resized axis."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+Mode = Literal["nearest", "linear", "cubic"]
+Rounding = Literal["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
+Transform = Literal[
+    "half_pixel",
+    "half_pixel_symmetric",
+    "pytorch_half_pixel",
+    "align_corners",
+    "asymmetric",
+    "tf_half_pixel_for_nn",
+    "tf_crop_and_resize",
+]
+
+ROUNDINGS = {
+    "round_prefer_floor": lambda at: np.ceil(at - 0.5),
+    "round_prefer_ceil": lambda at: np.floor(at + 0.5),
+    "floor": np.floor,
+    "ceil": np.ceil,
+}
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """One axis of a Resize. The scale need not be the ratio of the two sizes."""
+
+    source: int
+    size: int
+    scale: float
+    region: tuple[float, float] = (0.0, 1.0)
+
+    @property
+    def changes(self) -> bool:
+        return (self.size, self.scale, self.region) != (self.source, 1, (0, 1))
+
+    def coordinates(self, transform: Transform, dtype: type = np.float64) -> np.ndarray:
+        """Where in the source each output element lies."""
+        at, last, scale = np.arange(self.size).astype(dtype), self.source - 1, dtype(self.scale)
+        if transform == "tf_crop_and_resize":
+            start, end = map(dtype, self.region)
+            if self.size == 1:
+                return at + (start + end) * last / 2
+            return start * last + at * (end - start) * last / (self.size - 1)
+        if self.size == 1 and transform in ("align_corners", "pytorch_half_pixel"):
+            return at
+        if transform == "align_corners":
+            return at * last / (self.size - 1)
+        if transform == "asymmetric":
+            return at / scale
+        if transform == "tf_half_pixel_for_nn":
+            return (at + 0.5) / scale
+        offset = self.source / 2 * (1 - self.size / (scale * self.source)) if transform == "half_pixel_symmetric" else 0
+        return offset + (at + 0.5) / scale - 0.5
+
+    def nearest(self, transform: Transform, rounding: Rounding) -> np.ndarray:
+        # Rounding decides which neighbour a tie goes to, so the coordinates are float32, as in onnxruntime.
+        at = ROUNDINGS[rounding](self.coordinates(transform, np.float32).astype(np.float64))
+        return np.clip(at, 0, self.source - 1).astype(np.int32)
+
+    def taps(
+        self, transform: Transform, cubic: float | None, antialias: bool, exclude_outside: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Indices and weights of shape `(taps, size)`, for a linear filter or the cubic one with that coefficient."""
+        at = self.coordinates(transform)
+        narrowing = min(self.scale, 1) if antialias else 1
+        reach = math.ceil((1 if cubic is None else 2) / narrowing)
+        indices = np.floor(at) + np.arange(1 - reach, reach + 1)[:, None]
+        distance = np.abs(indices - at) * narrowing
+        weights = np.maximum(1 - distance, 0) if cubic is None else cubic_weights(distance, cubic)
+        if exclude_outside:
+            weights *= (indices >= 0) & (indices < self.source)
+        total = weights.sum(0)
+        return np.clip(indices, 0, self.source - 1).astype(np.int32), weights / np.where(total == 0, 1, total)
+
+
+def cubic_weights(distance: np.ndarray, a: float) -> np.ndarray:
+    """Keys' cubic convolution kernel."""
+    near = (distance - 1) * ((a + 2) * distance**2 - distance - 1)
+    far = a * (distance - 1) * (distance - 2) ** 2
+    return np.where(distance <= 1, near, np.where(distance < 2, far, 0))
