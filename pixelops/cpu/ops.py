@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from pixelops.cpu.windows import conv, pool
 from pixelops.errors import InputError
 from pixelops.ops import fallbacks
 from pixelops.ops.operators import Operators
@@ -92,20 +93,14 @@ class CPUOps(Operators):
             return result_of(reduced, x.dtype, x)
 
     def _pool(self, kind: Reduction, x: Tensor, windows: Windows, pads: Widths) -> Tensor:
-        padded = self._pad(x, pads, value=identity_of(kind, x.dtype))
-        return self._reshape(
-            self._reduce(kind, self._view(padded, windows), range(x.ndim, x.ndim + len(pads))),
-            windows.result_shape(padded.shape)[: x.ndim],
-        )
+        self._on_host("Pool", [x])
+        with np.errstate(all="ignore"):
+            return result_of(pool(UFUNCS[kind], identity_of(kind, x.dtype), widened(x), windows, pads), x.dtype, x)
 
     def _conv(self, x: Tensor, w: Tensor, windows: Windows, pads: Widths, group: int) -> Tensor:
         self._on_host("Conv", [x, w])
-        patches = windows.numpy(np.pad(widened(x), ((0, 0), (0, 0), *pads)))
-        spatial = patches.shape[2 : x.ndim]
-        columns = np.moveaxis(patches, range(2, x.ndim), range(-len(pads), 0))
-        rows = widened(w).reshape(group, w.shape[0] // group, -1)
-        y = rows @ columns.reshape(x.shape[0], group, rows.shape[2], int(np.prod(spatial)))
-        return result_of(y.reshape(x.shape[0], w.shape[0], *spatial), x.dtype, x, w)
+        with np.errstate(all="ignore"):
+            return result_of(conv(widened(x), widened(w), windows, pads, group), x.dtype, x, w)
 
     def _matmul(self, a: Tensor, b: Tensor) -> Tensor:
         self._on_host("MatMul", [a, b])

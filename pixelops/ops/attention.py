@@ -75,7 +75,7 @@ class Attention(Linear):
         for x in q, k:
             check_float("Attention", x)
             check_rank("Attention", x, 2)
-        turned = self._permute(self._widen(k), (*range(k.ndim - 2), k.ndim - 1, k.ndim - 2))
+        turned = self._turn(self._widen(k))
         return self.mul(self.matmul(self._widen(q), turned), max(q.shape[-1], 1) ** -0.5 if scale is None else scale)
 
     def _heads(self, x: Tensor, heads: int | None) -> Tensor:
@@ -104,7 +104,8 @@ class Attention(Linear):
     def _visible(self, scores: Tensor, past: int, valid: Tensor | None, left: int, right: int) -> list[Tensor]:
         """The conditions on which a query sees a key. A negative reach is unbounded."""
         queries, keys = scores.shape[2:]
-        key, query = constant(np.arange(keys), INT32), constant(np.arange(queries)[:, None], INT32)
+        key = constant(np.arange(keys), INT32)
+        query: Tensor = constant(np.arange(queries)[:, None], INT32)
         conditions = []
         if valid is None:
             query = self.add(query, past)

@@ -44,7 +44,7 @@ def converted(x: np.ndarray, to: np.dtype, saturate: bool, round_mode: str) -> n
         return numpy_helper.to_float8e8m0(x.astype(np.float32), saturate, round_mode)
     if saturate and to.name.startswith("float8"):
         return numpy_helper.saturate_cast(x.astype(working_dtype(x.dtype)), to)
-    if to.kind in "iuV" and not is_float(to) and to.itemsize < 4 and x.dtype.kind == "f":
+    if to.kind in "iu" and to.itemsize < 4 and x.dtype.kind == "f":
         x = x.astype(np.int32)  # so that what is out of range wraps, on every processor and in shaders
     return x.astype(to)
 

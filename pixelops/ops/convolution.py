@@ -71,7 +71,7 @@ class Convolution(Movement):
     ) -> Tensor:
         """Input `i` reaches position `i * stride + tap * dilation` of the uncropped result.
 
-        The positions that leave one remainder by the stride, a phase, are an ordinary convolution with some of the taps.
+        The positions that leave one remainder by the stride, a phase, are a convolution with some of the taps.
         """
         windows = kernel_windows("ConvTranspose", x, w, kernel_shape, strides, dilations)
         check_channels("ConvTranspose", x, w, group, w.shape[0])

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -20,7 +21,7 @@ Transform = Literal[
     "tf_crop_and_resize",
 ]
 
-ROUNDINGS = {
+ROUNDINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "round_prefer_floor": lambda at: np.ceil(at - 0.5),
     "round_prefer_ceil": lambda at: np.floor(at + 0.5),
     "floor": np.floor,
@@ -41,7 +42,7 @@ class Stretch:
     def changes(self) -> bool:
         return (self.size, self.scale, self.region) != (self.source, 1, (0, 1))
 
-    def coordinates(self, transform: Transform, dtype: type = np.float64) -> np.ndarray:
+    def coordinates(self, transform: Transform, dtype: Any = np.float64) -> np.ndarray:
         """Where in the source each output element lies."""
         at, last, scale = np.arange(self.size).astype(dtype), self.source - 1, dtype(self.scale)
         if transform == "tf_crop_and_resize":

@@ -26,8 +26,8 @@ class Linear(Reductions):
     @operator("MatMul2D", domain=OWN)
     def matmul2d(self, a: Tensor, b: Tensor, *, transpose_a: int = False, transpose_b: int = False) -> Tensor:
         for matrix in a, b:
-            check_rank("A matrix product", matrix, 2, 2)
-        return self.matmul(self.transpose(a) if transpose_a else a, self.transpose(b) if transpose_b else b)
+            check_rank("MatMul2D", matrix, 2, 2)
+        return self.matmul(self._turn(a) if transpose_a else a, self._turn(b) if transpose_b else b)
 
     @operator("Gemm")
     def gemm(
@@ -41,7 +41,8 @@ class Linear(Reductions):
         trans_a: int = 0,
         trans_b: int = 0,
     ) -> Tensor:
-        y = self.matmul2d(a, b, transpose_a=trans_a, transpose_b=trans_b)
+        check_rank("Gemm's B", b, 2, 2)
+        y = self.matmul(self._turn(a) if trans_a else a, self._turn(b) if trans_b else b)
         widen = self._as_float if alpha % 1 or beta % 1 else self._widen
         y = widen(y) if alpha == 1 else self.mul(widen(y), alpha)
         if c is not None and beta != 0:
@@ -53,3 +54,8 @@ class Linear(Reductions):
     def dense(self, x: Tensor, w: Tensor, b: Tensor | None = None) -> Tensor:
         y = self.matmul(x, w)
         return y if b is None else self.add(y, b)
+
+    def _turn(self, x: Tensor) -> Tensor:
+        """Swap the last two axes, if there are two."""
+        axes = range(x.ndim)
+        return self._permute(x, (*axes[:-2], *reversed(axes[-2:])))

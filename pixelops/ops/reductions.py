@@ -109,7 +109,10 @@ class Reductions(Movement):
         check_float("LogSoftmax", input)
         x, axes = self._widen(input), [axis_of(axis, input.ndim)]
         shifted = self.sub(x, self._over("max", x, axes))
-        return self._cast(self.sub(shifted, self.log(self._over("sum", self.exp(shifted), axes))), input.dtype)
+        # The largest element adds exactly 1 to the sum. Keeping that apart keeps the digits of a logarithm near zero.
+        others = self._over("sum", self.where(self.equal(shifted, 0), 0, self.exp(shifted)), axes)
+        ties = self.sub(self._over("sum", self._cast(self.equal(shifted, 0), x.dtype), axes), 1)
+        return self._cast(self.sub(shifted, self.log1p(self.add(others, ties))), input.dtype)
 
     @operator("ArgMax")
     def arg_max(self, data: Tensor, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Tensor:
