@@ -1,0 +1,57 @@
+"""Checks and conversions that the NumPy operators share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from pixelops.errors import InputError
+from pixelops.tensor import Tensor, constant, is_float
+
+Array = np.ndarray
+
+
+def require(condition: Any, message: str) -> None:
+    if not condition:
+        raise InputError(message)
+
+
+def expect_shape(name: str, x: Array | Tensor | None, *shape: int | str) -> None:
+    """Check an input's shape, if it is present. A string names an axis of any size."""
+    if x is None:
+        return
+    sizes_fit = all(isinstance(want, str) or want == size for want, size in zip(shape, x.shape, strict=False))
+    if x.ndim != len(shape) or not sizes_fit:
+        raise InputError(f"Expected {name} to have shape ({', '.join(map(str, shape))}), not {x.shape}.")
+
+
+def scalar(name: str, x: Array) -> Any:
+    """The Python number in a one-element input."""
+    require(x.size == 1, f"Expected {name} to be one number, not an array of shape {x.shape}.")
+    return wide(x).item()
+
+
+def whole(name: str, x: Array, least: int = 0) -> int:
+    value = scalar(name, x)
+    require(least <= value < np.inf, f"Expected {name} to be at least {least}, not {value}.")
+    return int(value)
+
+
+def positions(indices: Array, size: int, *, from_end: bool = True) -> Array:
+    """Checked indices into an axis, with the negative ones turned round."""
+    require(indices.dtype.kind in "iu" or not indices.size, f"Expected integer indices, not {indices.dtype}.")
+    for index in (int(indices.min()), int(indices.max())) if indices.size else ():
+        require(-size * from_end <= index < size, f"Index {index} is out of range for an axis of size {size}.")
+    return indices.astype(np.int64) % max(size, 1)
+
+
+def wide(x: Array) -> Array:
+    """Narrow floats are computed in float32."""
+    return x.astype(np.float32) if is_float(x.dtype) and x.dtype.itemsize < 4 else x
+
+
+def in_numpy(method: Callable[..., Any], *arrays: Array | None, **attributes: Any) -> Array:
+    """Apply another operator to arrays. Marked as constants, they stay on the CPU and are not announced again."""
+    return method(*(None if array is None else constant(array) for array in arrays), **attributes).array

@@ -1,0 +1,143 @@
+"""Products of 8-bit tensors. Sums are exact, and are scaled and rounded in float32 as onnxruntime does it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from pixelops.ops.families import ShaderOperators
+from pixelops.ops.geometry import AutoPad
+from pixelops.ops.host.arrays import Array, expect_shape, in_numpy, require, wide
+from pixelops.ops.registry import host_operator
+
+
+def fitted(name: str, parameter: Array, x: Array, axis: int = -1) -> Array:
+    """A scale or zero point, shaped to broadcast to `x`. A vector lies along `axis`, which is negative."""
+    if parameter.size == 1:
+        return wide(parameter).reshape(())
+    shape = (len(parameter), *[1] * (-1 - axis)) if parameter.ndim == 1 else parameter.shape
+    fits = len(shape) <= x.ndim and all(size in (1, x.shape[i]) for i, size in enumerate(shape, -len(shape)))
+    require(fits, f"A {name} of shape {parameter.shape} does not fit a tensor of shape {x.shape}.")
+    return wide(parameter).reshape(shape)
+
+
+def centred(x: Array, zero_point: Array | None, axis: int = -1) -> Array:
+    """Codes less their zero point, as float32 so that BLAS can multiply them."""
+    require(x.dtype.itemsize == 1, f"Expected 8-bit codes, not {x.dtype}.")
+    codes = x.astype(np.float32)
+    return codes if zero_point is None else codes - fitted("zero point", zero_point, x, axis).astype(np.float32)
+
+
+def exact_product(multiply: Callable[[Array, Array], Array], x: Array, w: Array, terms: int) -> Array:
+    """`multiply` whole numbers, in float32 unless a sum of `terms` products might outgrow its 24 bits."""
+    largest = terms * math.prod(float(max(v.max(initial=0), -v.min(initial=0))) for v in (x, w))
+    return multiply(x, w) if largest <= 2**24 else multiply(x.astype(np.float64), w.astype(np.float64))
+
+
+def saturated(x: Array, dtype: np.dtype) -> Array:
+    require(dtype.kind in "iu", f"Expected the codes of the result to be integers, not {dtype}.")
+    return np.rint(x).clip(np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
+
+
+def requantized(total: Array, multiplier: Array, zero_point: Array) -> Array:
+    steps = np.rint(total.astype(np.float32, copy=False) * multiplier)
+    return saturated(steps + fitted("zero point", zero_point, total), zero_point.dtype)
+
+
+def quantized_dynamically(x: Array) -> tuple[Array, Array, Array]:
+    """uint8 codes, a scale and a zero point that together cover `x` and zero."""
+    low, high, dtype = x.min(initial=0), x.max(initial=0), np.dtype(np.uint8)
+    scale = np.float32(1) if low == high else (high - low) / np.float32(255)
+    zero_point = saturated(-low / scale, dtype)
+    return saturated(np.rint(x / scale) + zero_point, dtype), np.asarray(scale), zero_point
+
+
+class Quantized(ShaderOperators):
+    def _integer_matmul(self, a: Array, a_zero_point: Array | None, b: Array, b_zero_point: Array | None) -> Array:
+        multiply = partial(in_numpy, self.matmul)
+        return exact_product(multiply, centred(a, a_zero_point, -2), centred(b, b_zero_point), math.prod(a.shape[-1:]))
+
+    def _integer_conv(
+        self, x: Array, x_zero_point: Array | None, w: Array, w_zero_point: Array | None, **attributes: object
+    ) -> Array:
+        multiply, terms = partial(in_numpy, self.conv, **attributes), math.prod(w.shape[1:])
+        return exact_product(multiply, centred(x, x_zero_point, 1 - x.ndim), centred(w, w_zero_point, -w.ndim), terms)
+
+    @host_operator("DynamicQuantizeLinear")
+    def dynamic_quantize_linear(self, x: Array) -> tuple[Array, Array, Array]:
+        """uint8 codes, with a scale and a zero point chosen from the range of `x`."""
+        return quantized_dynamically(wide(x))
+
+    @host_operator("MatMulInteger")
+    def matmul_integer(
+        self, a: Array, b: Array, a_zero_point: Array | None = None, b_zero_point: Array | None = None
+    ) -> Array:
+        """The int32 matrix product of codes less their zero points."""
+        return self._integer_matmul(a, a_zero_point, b, b_zero_point).astype(np.int32)
+
+    @host_operator("QLinearMatMul", limits="Integer codes only.")
+    def qlinear_matmul(
+        self,
+        a: Array,
+        a_scale: Array,
+        a_zero_point: Array,
+        b: Array,
+        b_scale: Array,
+        b_zero_point: Array,
+        y_scale: Array,
+        y_zero_point: Array,
+    ) -> Array:
+        """Matrix product from codes to codes."""
+        total = self._integer_matmul(a, a_zero_point, b, b_zero_point)
+        multiplier = fitted("scale", a_scale, a, -2) * fitted("scale", b_scale, b) / fitted("scale", y_scale, total)
+        return requantized(total, multiplier, y_zero_point)
+
+    @host_operator("ConvInteger")
+    def conv_integer(
+        self,
+        x: Array,
+        w: Array,
+        x_zero_point: Array | None = None,
+        w_zero_point: Array | None = None,
+        *,
+        auto_pad: AutoPad = "NOTSET",
+        dilations: list[int] | None = None,
+        group: int = 1,
+        kernel_shape: list[int] | None = None,
+        pads: list[int] | None = None,
+        strides: list[int] | None = None,
+    ) -> Array:
+        """The int32 convolution of codes less their zero points."""
+        window = dict(auto_pad=auto_pad, dilations=dilations, kernel_shape=kernel_shape, pads=pads, strides=strides)
+        return self._integer_conv(x, x_zero_point, w, w_zero_point, group=group, **window).astype(np.int32)
+
+    @host_operator("QLinearConv")
+    def qlinear_conv(
+        self,
+        x: Array,
+        x_scale: Array,
+        x_zero_point: Array,
+        w: Array,
+        w_scale: Array,
+        w_zero_point: Array,
+        y_scale: Array,
+        y_zero_point: Array,
+        b: Array | None = None,
+        *,
+        auto_pad: AutoPad = "NOTSET",
+        dilations: list[int] | None = None,
+        group: int = 1,
+        kernel_shape: list[int] | None = None,
+        pads: list[int] | None = None,
+        strides: list[int] | None = None,
+    ) -> Array:
+        """Convolution from codes to codes. The int32 bias is in steps of `x_scale * w_scale`."""
+        window = dict(auto_pad=auto_pad, dilations=dilations, kernel_shape=kernel_shape, pads=pads, strides=strides)
+        total, channels = self._integer_conv(x, x_zero_point, w, w_zero_point, group=group, **window), 1 - x.ndim
+        expect_shape("b", b, len(w))
+        x_scale, w_scale, y_scale = (fitted("scale", scale, total, channels) for scale in (x_scale, w_scale, y_scale))
+        biased = total if b is None else total + fitted("bias", b, total, channels)
+        return requantized(biased, x_scale * w_scale / y_scale, y_zero_point)

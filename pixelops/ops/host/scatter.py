@@ -1,0 +1,101 @@
+"""Operators that write to computed positions, which a fragment shader cannot do."""
+
+from __future__ import annotations
+
+import math
+from typing import Literal
+
+import numpy as np
+
+from pixelops.ops.arguments import axis_of
+from pixelops.ops.host.arrays import Array, expect_shape, positions, require
+from pixelops.ops.host.selection import addresses
+from pixelops.ops.primitives import Primitives
+from pixelops.ops.registry import host_operator
+from pixelops.tensor import is_float
+
+Combination = Literal["none", "add", "mul", "max", "min", "mean"]
+
+UFUNCS: dict[str, np.ufunc] = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
+
+
+def scattered(rows: Array, at: Array, updates: Array, reduction: str) -> Array:
+    """A copy of `rows` in which `updates[i]` is combined into row `at[i]`."""
+    if reduction == "mean":
+        return averaged(rows, at, updates)
+    result = rows.copy()
+    if reduction == "none":
+        result[at] = updates
+    else:
+        UFUNCS[reduction].at(result, at, updates.astype(rows.dtype, copy=False))
+    return result
+
+
+def averaged(rows: Array, at: Array, updates: Array) -> Array:
+    require(is_float(rows.dtype) or rows.dtype.kind in "iu", f"Cannot take the mean of {rows.dtype} values.")
+    counts = 1 + np.bincount(at, minlength=len(rows)).reshape(-1, *[1] * (rows.ndim - 1))
+    if is_float(rows.dtype):
+        return (scattered(rows.astype(np.float64), at, updates, "add") / counts).astype(rows.dtype)
+    # Quotients and remainders are summed apart, so that no total overflows.
+    counts = counts.astype(f"{rows.dtype.kind}8")
+    quotients = scattered(rows // counts, at, updates // counts[at], "add")
+    remainders = scattered(rows % counts, at, updates % counts[at], "add")
+    return (quotients + remainders // counts).astype(rows.dtype)
+
+
+def scattered_along(data: Array, indices: Array, updates: Array, axis: int, reduction: str) -> Array:
+    axis = axis_of(axis, data.ndim)
+    expect_shape("updates", updates, *indices.shape)
+    require(
+        indices.ndim == data.ndim and all(indices.shape[i] <= data.shape[i] for i in range(data.ndim) if i != axis),
+        f"Indices of shape {indices.shape} do not fit data of shape {data.shape}.",
+    )
+    coordinates: list[Array] = list(np.indices(indices.shape, sparse=True))
+    coordinates[axis] = positions(indices, data.shape[axis])
+    at = np.ravel_multi_index(coordinates, data.shape).ravel()
+    return scattered(data.ravel(), at, updates.ravel(), reduction).reshape(data.shape)
+
+
+class Scatter(Primitives):
+    @host_operator("ScatterElements")
+    def scatter_elements(
+        self, data: Array, indices: Array, updates: Array, *, axis: int = 0, reduction: Combination = "none"
+    ) -> Array:
+        """Combine each update into `data`, at its own position but for `indices` along `axis`."""
+        return scattered_along(data, indices, updates, axis, reduction)
+
+    @host_operator("Scatter")
+    def scatter(self, data: Array, indices: Array, updates: Array, *, axis: int = 0) -> Array:
+        """The older name of `scatter_elements`."""
+        return scattered_along(data, indices, updates, axis, "none")
+
+    @host_operator("ScatterND")
+    def scatter_nd(self, data: Array, indices: Array, updates: Array, *, reduction: Combination = "none") -> Array:
+        """Combine the updates into the slices of `data` that the tuples in `indices` address."""
+        at, depth = addresses(indices, data.shape), indices.shape[-1]
+        inner = data.shape[depth:]
+        expect_shape("updates", updates, *at.shape, *inner)
+        rows = data.reshape(math.prod(data.shape[:depth]), *inner)
+        return scattered(rows, at.ravel(), updates.reshape(at.size, *inner), reduction).reshape(data.shape)
+
+    @host_operator("TensorScatter")
+    def tensor_scatter(
+        self,
+        past_cache: Array,
+        update: Array,
+        write_indices: Array | None = None,
+        *,
+        axis: int = -2,
+        mode: Literal["linear", "circular"] = "linear",
+    ) -> Array:
+        """Write `update` into a copy of the cache, from each batch item's own position along `axis`."""
+        shape, axis = past_cache.shape, axis_of(axis, past_cache.ndim)
+        require(axis > 0, "The sequence axis cannot be the batch axis.")
+        expect_shape("update", update, *shape[:axis], "length", *shape[axis + 1 :])
+        expect_shape("write_indices", write_indices, shape[0])
+        require(update.shape[axis] <= shape[axis], f"An update of shape {update.shape} overfills a cache of {shape}.")
+        steps = np.arange(update.shape[axis]) + (0 if write_indices is None else write_indices[:, None])
+        steps = positions(steps % shape[axis] if mode == "circular" else steps, shape[axis], from_end=False)
+        cache = past_cache.copy()
+        cache.swapaxes(1, axis)[np.arange(shape[0])[:, None], steps] = update.swapaxes(1, axis)
+        return cache

@@ -1,0 +1,127 @@
+"""Strings, held as object arrays of `str`."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, Literal
+
+import numpy as np
+
+from pixelops.errors import InputError
+from pixelops.ops.arguments import broadcast
+from pixelops.ops.host.arrays import Array, require
+from pixelops.ops.primitives import Primitives
+from pixelops.ops.registry import host_operator
+from pixelops.ops.views import Windows
+
+ESCAPE_OR_SET = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]")
+
+
+def strings(x: Array) -> Array:
+    x = x.astype(object)
+    require(set(map(type, x.flat)) <= {str, np.str_}, "Expected an array of strings.")
+    return x
+
+
+def from_re2(pattern: str) -> re.Pattern[str]:
+    """RE2 folds the case of any letter, but its digits, spaces and words are ASCII."""
+
+    def narrowed(part: re.Match[str]) -> str:
+        return f"(?a:{part[0]})" if re.search(r"\\[bBdDsSwW]", part[0]) else part[0]
+
+    require(not re.search(r"\[:\^?[a-z]+:\]", pattern), f"Write out the [:name:] classes in {pattern!r}.")
+    try:
+        return re.compile(ESCAPE_OR_SET.sub(narrowed, pattern))
+    except re.error as error:
+        raise InputError(f"Cannot read the pattern {pattern!r}: {error.msg}.") from None
+
+
+def find_rows(rows: Array, table: Array) -> Array:
+    """Where in `table` each of `rows` is, or -1."""
+    distinct, ranks = np.unique(np.concatenate([table, rows]), axis=0, return_inverse=True)
+    places = np.full(len(distinct), -1)
+    places[ranks.ravel()[: len(table)]] = np.arange(len(table))
+    return places[ranks.ravel()[len(table) :]]
+
+
+class Text(Primitives):
+    @host_operator("StringConcat")
+    def string_concat(self, x: Array, y: Array) -> Array:
+        """Join strings element by element."""
+        broadcast("StringConcat", x.shape, y.shape)
+        return np.asarray(strings(x) + strings(y), object)
+
+    @host_operator("StringSplit")
+    def string_split(self, x: Array, *, delimiter: str = "", maxsplit: int = -1) -> tuple[Array, Array]:
+        """The pieces of each string along a new last axis, padded with empty strings, and their number."""
+        texts: list[str] = [text if delimiter else text.strip() for text in strings(x).flat]
+        split = [text.split(delimiter or None, maxsplit) if text else [] for text in texts]
+        counts = np.fromiter(map(len, split), np.int64).reshape(x.shape)
+        width = counts.max(initial=0)
+        padded = [pieces + [""] * (width - len(pieces)) for pieces in split]
+        return np.array(padded, object).reshape(*x.shape, width), counts
+
+    @host_operator("StringNormalizer", limits="Case follows Unicode's default rules, whatever the locale.")
+    def string_normalizer(
+        self,
+        x: Array,
+        *,
+        case_change_action: Literal["NONE", "LOWER", "UPPER"] = "NONE",
+        is_case_sensitive: int = 0,
+        locale: str = "",
+        stopwords: list[str] | None = None,
+    ) -> Array:
+        """Drop stop words and change case. If nothing is left, gives one empty string."""
+        require(x.ndim and x.shape[:-1] in ((), (1,)), f"Expected strings of shape (C) or (1, C), not {x.shape}.")
+        fold: Any = str if is_case_sensitive else str.lower
+        change: Any = {"NONE": str, "LOWER": str.lower, "UPPER": str.upper}[case_change_action]
+        dropped = set(map(fold, stopwords or ()))
+        words = [change(word) for word in strings(x).flat if fold(word) not in dropped]
+        return np.array(words or [""], object).reshape(*x.shape[:-1], -1)
+
+    @host_operator("RegexFullMatch", limits=r"Python's syntax: RE2's \p, \Q and [:name:] classes are refused.")
+    def regex_full_match(self, x: Array, *, pattern: str = "") -> Array:
+        """Whether each whole string matches."""
+        return np.vectorize(from_re2(pattern).fullmatch, [object])(strings(x)).astype(bool)
+
+    @host_operator("TfIdfVectorizer")
+    def tf_idf_vectorizer(
+        self,
+        x: Array,
+        *,
+        max_gram_length: int,
+        max_skip_count: int,
+        min_gram_length: int,
+        mode: Literal["TF", "IDF", "TFIDF"],
+        ngram_counts: list[int],
+        ngram_indexes: list[int],
+        pool_int64s: list[int] | None = None,
+        pool_strings: list[str] | None = None,
+        weights: list[float] | None = None,
+    ) -> Array:
+        """Count, in each row of tokens, the n-grams of a pool."""
+        require(x.ndim in (1, 2), f"Expected tokens of shape (C) or (N, C), not {x.shape}.")
+        pool = np.array(pool_strings, object) if pool_strings else np.array(pool_int64s or [], np.int64)
+        tokens = np.atleast_2d(strings(x) if pool_strings else x)
+        require(pool_strings or x.dtype.kind in "iu", f"Expected integer tokens, not {x.dtype}.")
+        ranks = np.unique(np.concatenate([pool, tokens.ravel()]), return_inverse=True)[1]
+        groups = np.split(ranks[: len(pool)], ngram_counts[1:])  # the 1-grams, the 2-grams...
+        tokens = ranks[len(pool) :].reshape(tokens.shape)
+        sizes = [len(group) / n for n, group in enumerate(groups, 1)]
+        require(
+            all(map(float.is_integer, sizes)) and sum(sizes) == len(ngram_indexes) == len(weights or ngram_indexes) > 0,
+            "Expected whole n-grams in the pool, each with an entry in ngram_indexes and in weights.",
+        )
+        counts = np.zeros((len(tokens), max(ngram_indexes) + 1), np.float32)
+        for n in range(max(min_gram_length, 1), min(max_gram_length, len(groups)) + 1):
+            columns = np.array(ngram_indexes[int(sum(sizes[: n - 1])) :], np.int64)
+            longest_step = min(max_skip_count + 1, (x.shape[-1] - 1) // (n - 1)) if n > 1 else min(x.shape[-1], 1)
+            for step in range(1, longest_step + 1):
+                grams = Windows((n,), (1,), (step,)).numpy(tokens)
+                found = find_rows(grams.reshape(-1, n), groups[n - 1].reshape(-1, n)).reshape(grams.shape[:2])
+                np.add.at(counts, (np.nonzero(found >= 0)[0], columns[found[found >= 0]]), 1)
+        if mode == "IDF":
+            counts = np.minimum(counts, 1)
+        if mode != "TF" and weights:
+            counts[:, ngram_indexes] *= np.array(weights, np.float32)
+        return counts.reshape(*x.shape[:-1], counts.shape[1])

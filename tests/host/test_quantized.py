@@ -1,0 +1,134 @@
+"""Each quantised operator against onnxruntime, code for code."""
+
+import numpy as np
+import pytest
+
+from pixelops.ops.host.gguf import FORMATS
+from tests.host.oracle import MICROSOFT, agree, codes, f32, i64, normal
+
+both_signs = pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+
+
+def parameters(rng, dtype, scale):
+    return f32(scale * rng.uniform(0.7, 1.4)), np.asarray(codes(rng, dtype) // 2)
+
+
+def quantized(rng, dtype, *shape):
+    return codes(rng, dtype, *shape), *parameters(rng, dtype, 0.03)
+
+
+@both_signs
+@pytest.mark.parametrize("per_channel", [False, True])
+@pytest.mark.parametrize("options", [{"pads": [1, 0, 2, 1]}, {"auto_pad": "SAME_LOWER", "strides": [2, 3]}], ids=str)
+def test_qlinear_conv(cpu, rng, dtype, per_channel, options):
+    w, w_scale = codes(rng, np.int8, 6, 4, 3, 3) // 2, f32(rng.uniform(0.01, 0.02, 6 if per_channel else ()))
+    inputs = *quantized(rng, dtype, 2, 8, 20, 21), w, w_scale, np.int8(0), *parameters(rng, dtype, 0.3)
+    agree(cpu, "QLinearConv", *inputs, rng.integers(-9000, 9000, 6, np.int32), group=2, **options)
+
+
+def test_conv_integer_pads_with_the_zero_point(cpu, rng):
+    inputs = codes(rng, np.uint8, 2, 3, 9), codes(rng, np.uint8, 4, 3, 3), np.uint8(77), np.uint8(140)
+    agree(cpu, "ConvInteger", *inputs, pads=[2, 1], dilations=[2])
+
+
+def test_long_sums_are_exact(cpu, rng):
+    a, b = rng.integers(200, 256, (3, 4000), np.uint8), rng.integers(200, 256, (4000, 2), np.uint8)
+    np.testing.assert_array_equal(cpu.matmul_integer(a, b), i64(a) @ i64(b))
+    np.testing.assert_array_equal(cpu.conv_integer(a[..., None], b.T[..., None]).numpy()[..., 0], i64(a) @ i64(b))
+
+
+def test_zero_points_for_rows_and_columns(cpu, rng):
+    a, b, rows, columns = (codes(rng, np.int8, *shape) for shape in [(3, 3), (3, 3), (3,), (3,)])
+    expected = (i64(a) - rows[:, None]) @ (i64(b) - columns)
+    np.testing.assert_array_equal(cpu.matmul_integer(a, b, rows, columns), expected)
+
+
+@both_signs
+def test_qlinear_matmul(cpu, rng, dtype):
+    b = codes(rng, np.int8, 30, 50) // 2, f32(rng.uniform(0.01, 0.02, 50)), np.zeros(50, np.int8)
+    agree(cpu, "QLinearMatMul", *quantized(rng, dtype, 2, 40, 30), *b, *parameters(rng, dtype, 0.3))
+
+
+@pytest.mark.parametrize("shift", [-9, 0, 9])
+def test_dynamic_quantize_linear(cpu, rng, shift):
+    agree(cpu, "DynamicQuantizeLinear", normal(rng, 5000) + shift, tolerance=0)
+
+
+@both_signs
+@pytest.mark.parametrize("op_type", ["QLinearAdd", "QLinearMul"])
+@pytest.mark.parametrize("shapes", [[(300, 300)] * 2, [(30, 1, 50), (20, 50)], [(5000,), ()]], ids=str)
+def test_binary(cpu, rng, dtype, op_type, shapes):
+    a, b = (quantized(rng, dtype, *shape) for shape in shapes)
+    agree(cpu, op_type, *a, *b, *parameters(rng, dtype, 0.1), domain=MICROSOFT)
+
+
+@both_signs
+@pytest.mark.parametrize(
+    ("op_type", "scale", "options"),
+    [
+        ("QLinearSigmoid", 0.005, {}),
+        ("QLinearLeakyRelu", 0.02, {"alpha": 0.2}),
+        ("QLinearSoftmax", 0.004, {"opset": 13, "axis": 1}),
+        ("QLinearSoftmax", 0.0004, {"opset": 11, "axis": 2}),
+        ("QLinearGlobalAveragePool", 0.02, {}),
+        ("QLinearGlobalAveragePool", 0.02, {"channels_last": 1}),
+        ("QLinearAveragePool", 0.02, {"kernel_shape": [3, 3], "pads": [1] * 4}),
+        ("QLinearAveragePool", 0.02, {"kernel_shape": [3, 3], "pads": [1] * 4, "count_include_pad": 1}),
+        ("QLinearAveragePool", 0.02, {"kernel_shape": [2, 3], "strides": [2, 2], "ceil_mode": 1, "channels_last": 1}),
+    ],
+    ids=str,
+)
+def test_unary(cpu, rng, dtype, op_type, scale, options):
+    agree(
+        cpu, op_type, *quantized(rng, dtype, 3, 10, 7, 8), *parameters(rng, dtype, scale), domain=MICROSOFT, **options
+    )
+
+
+@both_signs
+def test_concat_and_where(cpu, rng, dtype):
+    a, b, result = quantized(rng, dtype, 20, 30), quantized(rng, dtype, 1, 30), parameters(rng, dtype, 0.04)
+    agree(cpu, "QLinearConcat", *result, *a, *b, axis=0, domain=MICROSOFT)
+    agree(cpu, "QLinearWhere", rng.random((20, 1)) < 0.5, *a, *b, *result, domain=MICROSOFT)
+
+
+@both_signs
+@pytest.mark.parametrize("to_codes", [False, True])
+def test_qgemm(cpu, rng, dtype, to_codes):
+    b = codes(rng, np.int8, 50, 30) // 2, f32(rng.uniform(0.01, 0.02, 50)), np.zeros(50, np.int8)
+    inputs = *quantized(rng, dtype, 30, 40), *b, rng.integers(-9000, 9000, 50, np.int32)
+    result = parameters(rng, dtype, 0.2) if to_codes else ()
+    agree(cpu, "QGemm", *inputs, *result, alpha=0.7, transA=1, transB=1, domain=MICROSOFT)
+
+
+@pytest.mark.parametrize("bits", [2, 4, 8])
+@pytest.mark.parametrize("with_zero_points", [False, True])
+def test_matmul_nbits(ops, rng, bits, with_zero_points):
+    packed, scales = codes(rng, np.uint8, 5, 3, 16 * bits // 8), normal(rng, 5, 3) / 2**bits
+    zero_points = codes(rng, np.uint8, 5, -(-3 * bits // 8)) if with_zero_points else None
+    inputs = normal(rng, 2, 4, 41), packed, scales, zero_points, None, normal(rng, 5)
+    agree(ops, "MatMulNBits", *inputs, K=41, N=5, bits=bits, block_size=16, domain=MICROSOFT)
+
+
+@pytest.mark.parametrize("bits", [4, 8])
+@pytest.mark.parametrize("with_zero_points", [False, True])
+def test_gather_block_quantized(cpu, rng, bits, with_zero_points):
+    zero_points = codes(rng, np.uint8, 9, -(-3 * bits // 8)) if with_zero_points else None
+    inputs = codes(rng, np.uint8, 9, 48 * bits // 8), i64([[0, 8, -2], [9, 3, 3]]), normal(rng, 9, 3), zero_points
+    agree(cpu, "GatherBlockQuantized", *inputs, bits=bits, block_size=16, domain=MICROSOFT)
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_gguf_formats(cpu, rng, format):
+    values, size, _ = FORMATS[format]
+    packed = codes(rng, np.uint8, 60 * size)
+    with np.errstate(all="ignore"):  # random bytes make some scales infinite
+        agree(cpu, "DequantizePacked", packed, format=format, shape=[30, 2 * values], reference=True, tolerance=0)
+
+
+@pytest.mark.parametrize("coding", [{"bits": 1}, {"bits": 5}, {"radix": 3, "group_size": 39}], ids=str)
+@pytest.mark.parametrize("output_type", [2, 12])
+@pytest.mark.parametrize("shape", [(3, 83, 2), (0, 5, 2), (2, 0, 2)], ids=str)
+def test_unpack_undoes_pack(cpu, rng, coding, output_type, shape):
+    x = rng.integers(0, coding.get("radix") or 2 ** coding["bits"], shape, np.uint8)
+    [packed] = agree(cpu, "Pack", x, axis=1, output_type=output_type, reference=True, **coding)
+    np.testing.assert_array_equal(cpu.unpack(packed, shape[1], axis=1, **coding), x, strict=True)
