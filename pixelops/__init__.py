@@ -1,1 +1,55 @@
 """Run ONNX models on OpenGL fragment shaders."""
+
+from __future__ import annotations
+
+import importlib
+
+from pixelops.errors import DeviceError, FallbackError, InputError, ModelError, PictureError, PixelOpsError
+
+TYPE_CHECKING = False  # importing `typing` would take longer than all the rest of this module
+if TYPE_CHECKING:
+    from typing import Any
+
+    from pixelops.cpu.ops import CPUOps as CPUOps
+    from pixelops.gpu.ops import GPUPixelOps as GPUPixelOps
+    from pixelops.imaging.filter import Filter as Filter
+    from pixelops.session import InferenceSession as InferenceSession
+    from pixelops.tensor import Tensor as Tensor
+
+# Each module loads when one of its names is first used: NumPy, ONNX and OpenGL are slow to import.
+_EXPORTS = {
+    "compat": [
+        *("ExecutionMode", "ExecutionOrder", "GraphOptimizationLevel", "RunOptions", "SessionOptions"),
+        *("get_all_providers", "get_available_providers", "get_device", "preload_dlls"),
+        *("disable_telemetry_events", "enable_telemetry_events"),
+        *("set_default_logger_severity", "set_default_logger_verbosity"),
+    ],
+    "cpu.ops": ["CPUOps"],
+    "device": ["choose_ops"],
+    "gpu.ops": ["GPUPixelOps"],
+    "imaging.filter": ["Filter"],
+    "model.declarations": ["NodeArg"],
+    "model.loading": ["ModelMetadata"],
+    "ops.custom": ["register_operator"],
+    "session": ["InferenceSession"],
+    "tensor": ["Tensor"],
+}
+_MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
+
+__all__ = ["DeviceError", "FallbackError", "InputError", "ModelError", "PictureError", "PixelOpsError", "backend"]
+__all__ += _MODULE_OF
+
+
+def __getattr__(name: str) -> Any:
+    if name == "backend":
+        return importlib.import_module("pixelops.backend")
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("pixelops")
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'pixelops' has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(f"pixelops.{_MODULE_OF[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,1 @@
+"""Reads and checks ONNX models, and turns them into graphs of operator calls."""

@@ -1,0 +1,162 @@
+"""Turns ONNX graphs into graphs of operator calls, expanding functions on the way."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, OperatorSetIdProto
+
+from pixelops.errors import ModelError
+from pixelops.model import passes
+from pixelops.model.binding import bind, bind_custom
+from pixelops.model.bodies import SchemaFunction
+from pixelops.model.graph import Compute, Graph, Node
+from pixelops.model.reading import read_tensor
+from pixelops.model.wrapper import NodeWrapper, attribute_value, default_attributes
+from pixelops.ops.custom import CUSTOM_OPERATORS
+from pixelops.ops.operators import Operators
+from pixelops.ops.registry import OPERATORS
+from pixelops.tensor import constant
+
+# Functions that each call the next twice would otherwise fill the memory from a tiny file.
+MAX_EXPANDED_NODES = 1_000_000
+
+
+def domain_of(name: str) -> str:
+    return "" if name == "ai.onnx" else name
+
+
+def versions_of(imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:
+    return {domain_of(entry.domain): entry.version for entry in imports}
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Where a node stands: in the model, or in one call of a function."""
+
+    opsets: Mapping[str, int]
+    prefix: str = ""  # keeps the names of this call apart from all others
+    arguments: Mapping[str, str] = field(default_factory=dict)
+    attributes: Mapping[str, AttributeProto] = field(default_factory=dict)
+    callers: tuple[FunctionProto, ...] = ()
+
+    def name(self, local: str) -> str:
+        return self.arguments.get(local, self.prefix + local) if local else ""
+
+    def names(self, local: Iterable[str]) -> tuple[str, ...]:
+        return tuple(map(self.name, local))
+
+
+class Importer:
+    def __init__(self, functions: Iterable[FunctionProto] = (), model_path: Path | None = None) -> None:
+        self._functions = {(domain_of(f.domain), f.name, f.overload): f for f in functions}
+        self._model_path = model_path
+        self._calls = itertools.count(1)
+        self._expanded = 0
+
+    def graph(self, proto: GraphProto, scope: Scope) -> Graph:
+        """The nodes that the outputs need, in execution order. Those that cannot run carry their refusals."""
+        stored = [*((t.name, t) for t in proto.initializer), *((t.values.name, t) for t in proto.sparse_initializer)]
+        graph = Graph(
+            inputs=scope.names(info.name for info in proto.input),
+            nodes=tuple(node for source in proto.node for node in self._nodes(source, scope)),
+            outputs=scope.names(info.name for info in proto.output),
+            constants={scope.name(name): constant(read_tensor(tensor, self._model_path)) for name, tensor in stored},
+        )
+        return passes.drop_unused(passes.sort_nodes(graph))
+
+    def _subgraph(self, proto: GraphProto, scope: Scope) -> Graph:
+        graph = self.graph(proto, scope)
+        inputs = tuple(name for name in graph.inputs if name not in graph.constants)
+        return passes.fold_constants(replace(graph, inputs=inputs))
+
+    def _wrap(self, proto: NodeProto, scope: Scope) -> NodeWrapper:
+        found = {a.name: scope.attributes.get(a.ref_attr_name) if a.ref_attr_name else a for a in proto.attribute}
+        given = {name: attribute for name, attribute in found.items() if attribute is not None}
+        values = {name: attribute_value(a, self._model_path) for name, a in given.items() if a.type != a.GRAPH}
+        inputs, domain = list(scope.names(proto.input)), domain_of(proto.domain)
+        while inputs and not inputs[-1]:
+            inputs.pop()
+        name = scope.prefix + (proto.name or next(filter(None, proto.output), ""))
+        opset = scope.opsets.get(domain, 1)
+        return NodeWrapper(name, domain, proto.op_type, opset, tuple(inputs), scope.names(proto.output), given, values)
+
+    def _nodes(self, proto: NodeProto, scope: Scope) -> Iterator[Node]:
+        """One node, or those of the function that it calls."""
+        node = self._wrap(proto, scope)
+        key, schema = (node.domain, node.op_type), node.schema
+        compute: Compute = _refused
+        if key in CUSTOM_OPERATORS:
+            compute = bind_custom(node, CUSTOM_OPERATORS[key])
+        elif function := self._functions.get((*key, proto.overload)):
+            yield from self.expand(node, function, scope)
+            return
+        elif key in OPERATORS or (schema and (schema.has_function or schema.has_context_dependent_function)):
+            node.check()
+            if not node.refusals:
+                compute = bind(node, OPERATORS[key]) if key in OPERATORS else SchemaFunction(node, _function_graph)
+        else:
+            node.refuse("pixelops has no such operator; add it with pixelops.register_operator")
+        bodies = {} if isinstance(compute, SchemaFunction) else node.given
+        subgraphs = {name: self._subgraph(a.g, scope) for name, a in bodies.items() if a.type == a.GRAPH}
+        op_type = f"{node.domain}.{node.op_type}" if node.domain else node.op_type
+        yield Node(
+            node.name, op_type, node.inputs, node.outputs, compute, subgraphs, (*node.refusals,), (*node.ignored,)
+        )
+
+    def expand(self, call: NodeWrapper, function: FunctionProto, scope: Scope) -> Iterator[Node]:
+        """The function's nodes, reading the inputs of `call` and making its outputs."""
+        self._expanded += len(function.node)
+        if any(caller is function for caller in scope.callers) or self._expanded > MAX_EXPANDED_NODES:
+            raise ModelError(f"Function {function.name!r} calls itself or expands without end. Export it again.")
+        if len(call.inputs) > len(function.input) or any(call.outputs[len(function.output) :]):
+            raise ModelError(f"Node {call.name!r} has more inputs or outputs than its function {function.name!r}.")
+        arguments = dict(itertools.zip_longest(function.input, call.inputs, fillvalue=""))
+        for formal, actual in zip(function.output, call.outputs, strict=False):
+            if actual and formal in arguments:
+                yield Node(call.name, "Identity", (arguments[formal],), (actual,), lambda ops, value: value)
+            elif actual:
+                arguments[formal] = actual
+        defaults = default_attributes(call.domain, call.op_type, call.opset)
+        inner = Scope(
+            opsets={**scope.opsets, **versions_of(function.opset_import)},
+            prefix=f"{call.name}#{next(self._calls)}/",
+            arguments=arguments,
+            attributes={**defaults, **{a.name: a for a in function.attribute_proto}, **call.given},
+            callers=(*scope.callers, function),
+        )
+        for proto in function.node:
+            yield from self._nodes(proto, inner)
+
+
+def _refused(ops: Operators, *inputs: Any, **bodies: Any) -> Any:
+    raise ModelError("It cannot run.")
+
+
+def check_runnable(graph: Graph) -> None:
+    """Raise one error for all the nodes that cannot run, grouped by their reason."""
+    refused: dict[tuple[str, str], list[Node]] = {}
+    for node in graph.all_nodes():
+        for reason in node.refusals:
+            refused.setdefault((node.op_type, reason), []).append(node)
+    if refused:
+        parts = [
+            ", ".join([first.label, *(repr(node.name) for node in others)]) + f": {reason}."
+            for (_, reason), (first, *others) in refused.items()
+        ]
+        raise ModelError(" ".join(parts))
+    for name in graph.outer_names:
+        reader = next((node.label for node in graph.nodes if name in node.reads), "An output")
+        raise ModelError(f"{reader} reads {name!r}, which nothing defines. Export the model again.")
+
+
+def _function_graph(node: NodeWrapper, function: FunctionProto) -> Graph:
+    """The graph of one call of a function from ONNX's schemas."""
+    nodes = Importer().expand(node, function, Scope({node.domain: node.opset}))
+    graph = passes.drop_unused(Graph(node.inputs, tuple(nodes), tuple(filter(None, node.outputs)), {}))
+    check_runnable(graph)
+    return passes.fold_constants(graph)

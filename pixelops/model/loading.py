@@ -1,0 +1,87 @@
+"""A model, loaded and checked."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from onnx import ModelProto, defs
+
+from pixelops.errors import InputError, ModelError
+from pixelops.model import passes
+from pixelops.model.declarations import NodeArg
+from pixelops.model.graph import Graph, printable
+from pixelops.model.importer import Importer, Scope, check_runnable, versions_of
+from pixelops.model.reading import Source, path_of, read_proto
+
+
+@dataclass(frozen=True)
+class ModelMetadata:
+    """As in onnxruntime."""
+
+    producer_name: str
+    graph_name: str
+    graph_description: str
+    domain: str
+    description: str
+    version: int
+    custom_metadata_map: dict[str, str]
+
+    @classmethod
+    def from_proto(cls, model: ModelProto) -> ModelMetadata:
+        graph, custom = model.graph, {entry.key: entry.value for entry in model.metadata_props}
+        return cls(
+            model.producer_name,
+            graph.name,
+            graph.doc_string,
+            model.domain,
+            model.doc_string,
+            model.model_version,
+            custom,
+        )
+
+
+class Model:
+    """Every error from loading is one line that names the file."""
+
+    def __init__(self, source: Source) -> None:
+        self.path = path_of(source)
+        subject = f"Cannot load {str(self.path)!r}" if self.path else "Cannot load the model"
+        try:
+            self._load(read_proto(source))
+        except ModelError as error:
+            raise ModelError(printable(f"{subject}: {error}")) from error
+        except InputError:
+            raise
+        except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+            # Damage that still parses can put anything anywhere.
+            raise ModelError(printable(f"{subject}: It is damaged ({error}). Download or export it again.")) from error
+
+    def _load(self, proto: ModelProto) -> None:
+        self.metadata = ModelMetadata.from_proto(proto)
+        self.opsets = versions_of(proto.opset_import) or {"": 1}
+        if self.opsets.get("", 0) > defs.onnx_opset_version():
+            raise ModelError(
+                f"It uses opset {self.opsets['']}, but the installed onnx package stops at "
+                f"{defs.onnx_opset_version()}. Upgrade onnx and pixelops, or export with an older opset."
+            )
+        self.graph = Importer(proto.functions, self.path).graph(proto.graph, Scope(self.opsets))
+        check_runnable(self.graph)
+        stored = {t.name for t in (*proto.graph.initializer, *(s.values for s in proto.graph.sparse_initializer))}
+        declared = [NodeArg.from_proto(info) for info in proto.graph.input]
+        self.inputs = [arg for arg in declared if arg.name not in stored]
+        self.overridable = [arg for arg in declared if arg.name in stored]
+        self.outputs = [NodeArg.from_proto(info) for info in proto.graph.output]
+        self.warnings = [
+            f"{node.label}: attribute {name!r} is ignored; it does not affect the result."
+            for node in self.graph.all_nodes()
+            for name in node.ignored
+        ]
+        self._folded = passes.fold_constants(self.graph)
+
+    def graph_for(self, outputs: Sequence[str], overridden: frozenset[str] = frozenset()) -> Graph:
+        """The graph that gives `outputs`, folded except for the initializers that feeds replace."""
+        if not overridden:
+            return passes.drop_unused(replace(self._folded, outputs=tuple(outputs)))
+        constants = {name: value for name, value in self.graph.constants.items() if name not in overridden}
+        return passes.fold_constants(replace(self.graph, outputs=tuple(outputs), constants=constants))

@@ -1,0 +1,62 @@
+"""Passes over a graph. Each takes time in proportion to its size, and none recurses."""
+
+from __future__ import annotations
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
+
+from pixelops.cpu.ops import CPUOps
+from pixelops.errors import ModelError, PixelOpsError
+from pixelops.model.graph import Graph, Node
+from pixelops.ops.sequences import is_constant
+
+
+def sort_nodes(graph: Graph) -> Graph:
+    """Put each node after those that it reads. A graph that is in order stays as it is."""
+    made = [name for node in graph.nodes for name in node.outputs if name]
+    for name, count in Counter([*made, *{*graph.inputs, *graph.constants}]).items():
+        if count > 1:
+            raise ModelError(f"The name {name!r} is defined {count} times. Export the model again.")
+    maker = {name: node for node in graph.nodes for name in node.outputs}
+    done: dict[Node, None] = {}
+    entered: set[Node] = set()
+    stack = list(reversed(graph.nodes))
+    while stack:
+        node = stack[-1]
+        if node in entered:
+            done[stack.pop()] = None
+            continue
+        entered.add(node)
+        awaited = [maker[name] for name in node.reads if name in maker and maker[name] not in done]
+        if entered.intersection(awaited):
+            raise ModelError(f"{node.label} depends on its own output: the graph has a cycle. Export it again.")
+        stack.extend(awaited)
+    return replace(graph, nodes=tuple(done))
+
+
+def drop_unused(graph: Graph) -> Graph:
+    """Keep what the outputs depend on. Nodes are in execution order, so one sweep is enough."""
+    needed, kept = set(graph.outputs), []
+    for node in reversed(graph.nodes):
+        outputs = tuple(name if name in needed else "" for name in node.outputs)
+        if any(outputs):
+            needed.update(node.reads)
+            kept.append(node if outputs == node.outputs else replace(node, outputs=outputs))
+    constants = {name: value for name, value in graph.constants.items() if name in needed}
+    return replace(graph, nodes=tuple(reversed(kept)), constants=constants)
+
+
+def fold_constants(graph: Graph) -> Graph:
+    """Run now what depends on no input. Random results are not constant, so their nodes stay."""
+    ops, constants, kept = CPUOps(), dict(graph.constants), []
+    for node in graph.nodes:
+        # A loop may never end, and a node that fails may be in a branch that is never taken: both wait for a run.
+        if not node.subgraphs and all(name in constants for name in node.reads):
+            with suppress(PixelOpsError):
+                results = list(node.run(ops, constants))
+                if is_constant(results):
+                    constants.update(zip(node.outputs, results, strict=True))
+                    continue
+        kept.append(node)
+    return drop_unused(replace(graph, nodes=tuple(kept), constants=constants))
