@@ -12,8 +12,8 @@ from tests.host.oracle import agree, f32, i64, normal
 @pytest.mark.parametrize("center_point_box", [0, 1])
 @pytest.mark.parametrize(("limit", "overlap", "floor"), [(500, 0.3, None), (7, 0.5, 0.5), (50, 0, 0.2), (0, 0.5, 0)])
 def test_non_max_suppression(cpu, rng, center_point_box, limit, overlap, floor):
-    boxes = f32(rng.integers(0, 12, (2, 120, 4)))  # a coarse grid gives duplicates, flipped corners and empty boxes
-    scores = f32(rng.integers(0, 11, (2, 3, 120)) / 10)
+    boxes = f32(rng.integers(0, 12, (2, 300, 4)))  # a coarse grid gives duplicates, flipped corners and empty boxes
+    scores = f32(rng.integers(0, 11, (2, 3, 300)) / 10)
     limits = i64([limit]), f32([overlap]), None if floor is None else f32([floor])
     [rows] = agree(cpu, "NonMaxSuppression", boxes, scores, *limits, center_point_box=center_point_box)
     assert bool(len(rows)) == bool(limit)

@@ -12,18 +12,31 @@ from pixelops.ops.host.arrays import Array, expect_shape, positions, require, sc
 from pixelops.ops.primitives import Primitives
 from pixelops.ops.registry import host_operator
 
+BOXES_AT_ONCE = 128
 
-def survivors(low: Array, high: Array, ranked: Array, limit: int, threshold: float) -> list[int]:
-    """Take boxes in the order of `ranked`, dropping those that overlap one already taken by more than `threshold`."""
-    kept: list[int] = []
-    boxes = np.vstack([low[ranked].T, high[ranked].T, (high[ranked] - low[ranked]).prod(1)])
-    while ranked.size and len(kept) < limit:
-        kept.append(ranked[0])
-        best, rest = boxes[:, :1], boxes[:, 1:]
-        sides = np.maximum(np.minimum(best[2:4], rest[2:4]) - np.maximum(best[:2], rest[:2]), 0)
-        shared = sides[0] * sides[1]
-        apart = ~(shared / (best[4] + rest[4] - shared) > threshold)  # boxes without area give NaN, and stay
-        ranked, boxes = ranked[1:][apart], rest.compress(apart, 1)
+
+def overlapping(a: Array, b: Array, threshold: float) -> Array:
+    """Whether each box of `a` overlaps each of `b` by more than `threshold`. A box is a column: low, high, area."""
+    a, b = a[:, :, None], b[:, None]
+    sides = np.maximum(np.minimum(a[2:4], b[2:4]) - np.maximum(a[:2], b[:2]), 0)
+    shared = sides[0] * sides[1]
+    return shared / (a[4] + b[4] - shared) > threshold  # boxes without area give NaN, and so overlap nothing
+
+
+def survivors(boxes: Array, ranked: Array, limit: int, threshold: float) -> Array:
+    """Take boxes in the order of `ranked`, dropping those that overlap one already taken."""
+    kept = ranked[:0]
+    for start in range(0, len(ranked), BOXES_AT_ONCE):
+        if len(kept) >= limit:
+            break
+        batch = ranked[start : start + BOXES_AT_ONCE]
+        batch = batch[~overlapping(boxes.take(kept, 1), boxes.take(batch, 1), threshold).any(0)]
+        beats = np.triu(overlapping(boxes.take(batch, 1), boxes.take(batch, 1), threshold), 1)
+        alive: Array = np.ones(len(batch), bool)
+        # A box depends only on earlier ones, so each round settles at least one more.
+        while not np.array_equal(alive, unbeaten := ~beats[alive].any(axis=0)):
+            alive = unbeaten
+        kept = np.concatenate([kept, batch[alive]])[:limit]
     return kept
 
 
@@ -70,12 +83,13 @@ class Detection(Primitives):
             passing = scores > scalar("score_threshold", score_threshold)
         a, b = np.split(wide(boxes), 2, -1)
         low, high = (a - b / 2, a + b / 2) if center_point_box else (np.minimum(a, b), np.maximum(a, b))
-        rows = []
+        columns = np.dstack([low, high, (high - low).prod(2)]).swapaxes(1, 2).copy()
+        rows = [np.empty((0, 3), np.int64)]
         for item, label in np.argwhere(passing.any(2)):
             candidates = np.flatnonzero(passing[item, label])
             ranked = candidates[(-scores[item, label, candidates]).argsort(kind="stable")]
-            rows += [(item, label, box) for box in survivors(low[item], high[item], ranked, limit, overlap)]
-        return np.array(rows, np.int64).reshape(-1, 3)
+            rows.append(np.stack(np.broadcast_arrays(item, label, survivors(columns[item], ranked, limit, overlap)), 1))
+        return np.concatenate(rows)
 
     @host_operator("RoiAlign")
     def roi_align(

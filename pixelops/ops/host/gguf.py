@@ -114,7 +114,7 @@ FORMATS: dict[str, tuple[int, int, Callable[[Array], Array]]] = {
 
 
 class Gguf(Primitives):
-    @host_operator("DequantizePacked", limits="Not the codebook formats IQ1, IQ2 and IQ3.")
+    @host_operator("DequantizePacked", limits="not the codebook formats IQ1, IQ2 and IQ3")
     def dequantize_packed(self, x: Array, *, format: Format, shape: list[int], output_dtype: Any = 1) -> Array:
         """Decode the bytes of a GGUF tensor."""
         require(format in FORMATS, f"Expected a format among {list(FORMATS)}, not {format!r}.")

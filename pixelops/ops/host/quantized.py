@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from pixelops.ops.families import ShaderOperators
 from pixelops.ops.geometry import AutoPad
 from pixelops.ops.host.arrays import Array, expect_shape, in_numpy, require, wide
 from pixelops.ops.registry import host_operator
+
+EXACT_TERMS = 256  # this many products of 8-bit codes add up to less than 2 ** 24
 
 
 def fitted(name: str, parameter: Array, x: Array, axis: int = -1) -> Array:
@@ -26,9 +28,11 @@ def fitted(name: str, parameter: Array, x: Array, axis: int = -1) -> Array:
 
 def centred(x: Array, zero_point: Array | None, axis: int = -1) -> Array:
     """Codes less their zero point, as float32 so that BLAS can multiply them."""
-    require(x.dtype.itemsize == 1, f"Expected 8-bit codes, not {x.dtype}.")
+    require(x.dtype in (np.int8, np.uint8), f"Expected 8-bit integer codes, not {x.dtype}.")
     codes = x.astype(np.float32)
-    return codes if zero_point is None else codes - fitted("zero point", zero_point, x, axis).astype(np.float32)
+    if zero_point is not None:
+        codes -= fitted("zero point", zero_point, x, axis).astype(np.float32)
+    return codes
 
 
 def exact_product(multiply: Callable[[Array, Array], Array], x: Array, w: Array, terms: int) -> Array:
@@ -57,8 +61,18 @@ def quantized_dynamically(x: Array) -> tuple[Array, Array, Array]:
 
 class Quantized(ShaderOperators):
     def _integer_matmul(self, a: Array, a_zero_point: Array | None, b: Array, b_zero_point: Array | None) -> Array:
-        multiply = partial(in_numpy, self.matmul)
-        return exact_product(multiply, centred(a, a_zero_point, -2), centred(b, b_zero_point), math.prod(a.shape[-1:]))
+        """A few rows of `b` at a time, so that float32 is exact and large weights are never all converted."""
+        inner = max(b.ndim - 2, 0)
+        require(
+            a.ndim and b.ndim and a.shape[-1] == b.shape[inner],
+            f"Cannot multiply shapes {a.shape} and {b.shape}: the inner sizes must agree.",
+        )
+        cuts = range(EXACT_TERMS, a.shape[-1], EXACT_TERMS)
+        parts = (
+            in_numpy(self.matmul, centred(left, a_zero_point, -2), centred(right, b_zero_point)).astype(np.int32)
+            for left, right in zip(np.split(a, cuts, -1), np.split(b, cuts, inner), strict=True)
+        )
+        return np.asarray(reduce(np.add, parts))
 
     def _integer_conv(
         self, x: Array, x_zero_point: Array | None, w: Array, w_zero_point: Array | None, **attributes: object
@@ -76,9 +90,9 @@ class Quantized(ShaderOperators):
         self, a: Array, b: Array, a_zero_point: Array | None = None, b_zero_point: Array | None = None
     ) -> Array:
         """The int32 matrix product of codes less their zero points."""
-        return self._integer_matmul(a, a_zero_point, b, b_zero_point).astype(np.int32)
+        return self._integer_matmul(a, a_zero_point, b, b_zero_point)
 
-    @host_operator("QLinearMatMul", limits="Integer codes only.")
+    @host_operator("QLinearMatMul", limits="integer codes only")
     def qlinear_matmul(
         self,
         a: Array,

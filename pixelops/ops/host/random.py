@@ -17,7 +17,7 @@ from pixelops.ops.registry import host_operator
 
 Seed = float | np.random.Generator | None
 
-SEEDED = "Seeds repeat, but do not give onnxruntime's values."
+SEEDED = "a seed repeats, but does not give onnxruntime's values"
 
 
 def generator(seed: Seed) -> np.random.Generator:

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from pixelops.ops.arguments import axis_of, dtype_of
-from pixelops.ops.host.arrays import Array, expect_shape, require, scalar, whole
+from pixelops.ops.arguments import axis_of, dtype_of, working_dtype
+from pixelops.ops.host.arrays import Array, expect_shape, require, scalar, whole, wide
 from pixelops.ops.primitives import Primitives
 from pixelops.ops.registry import host_operator
 from pixelops.ops.views import Windows
@@ -18,7 +18,8 @@ FRAME_ELEMENTS = 1 << 20  # how many samples STFT transforms at a time
 def from_pairs(x: Array) -> Array:
     """ONNX keeps a real part, and perhaps an imaginary one, along the last axis."""
     require(x.ndim > 1 and x.shape[-1] in (1, 2), f"Expected a signal whose last axis is 1 or 2 long, not {x.shape}.")
-    return np.ascontiguousarray(x, np.float64).view(np.float64 if x.shape[-1] == 1 else np.complex128)[..., 0]
+    parts = np.ascontiguousarray(x, working_dtype(x.dtype))
+    return (parts if x.shape[-1] == 1 else parts.view(np.result_type(parts, np.complex64)))[..., 0]
 
 
 def to_pairs(z: Array) -> Array:
@@ -76,7 +77,7 @@ class Signal(Primitives):
         expect_shape("window", window, length)
         require(length <= signal.shape[1], f"A frame of {length} is longer than the signal, {signal.shape[1]}.")
         frames = Windows((length,), (whole("frame_step", frame_step, 1),), (1,)).numpy(from_pairs(signal))
-        weights = 1 if window is None else window.astype(np.float64)
+        weights = 1 if window is None else wide(window)
         parts = np.array_split(frames, 1 + frames.size // FRAME_ELEMENTS, 1)
         return np.hstack([to_pairs(spectrum(p * weights, length, -1, onesided)).astype(signal.dtype) for p in parts])
 

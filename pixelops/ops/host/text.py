@@ -61,7 +61,7 @@ class Text(Primitives):
         padded = [pieces + [""] * (width - len(pieces)) for pieces in split]
         return np.array(padded, object).reshape(*x.shape, width), counts
 
-    @host_operator("StringNormalizer", limits="Case follows Unicode's default rules, whatever the locale.")
+    @host_operator("StringNormalizer", limits="case follows Unicode's default rules, whatever the locale")
     def string_normalizer(
         self,
         x: Array,
@@ -79,7 +79,7 @@ class Text(Primitives):
         words = [change(word) for word in strings(x).flat if fold(word) not in dropped]
         return np.array(words or [""], object).reshape(*x.shape[:-1], -1)
 
-    @host_operator("RegexFullMatch", limits=r"Python's syntax: RE2's \p, \Q and [:name:] classes are refused.")
+    @host_operator("RegexFullMatch", limits=r"Python's syntax: RE2's \p, \Q and [:name:] classes are refused")
     def regex_full_match(self, x: Array, *, pattern: str = "") -> Array:
         """Whether each whole string matches."""
         return np.vectorize(from_re2(pattern).fullmatch, [object])(strings(x)).astype(bool)
