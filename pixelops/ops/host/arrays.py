@@ -52,6 +52,12 @@ def wide(x: Array) -> Array:
     return x.astype(np.float32) if is_float(x.dtype) and x.dtype.itemsize < 4 else x
 
 
+def floats(x: Array) -> Array:
+    """`wide`, for an input whose dtype the result takes, and which would be truncated if that were an integer."""
+    require(is_float(x.dtype), f"Expected floats, not {x.dtype}.")
+    return wide(x)
+
+
 def in_numpy(method: Callable[..., Any], *arrays: Array | None, **attributes: Any) -> Array:
     """Apply another operator to arrays. Marked as constants, they stay on the CPU and are not announced again."""
     return method(*(None if array is None else constant(array) for array in arrays), **attributes).array

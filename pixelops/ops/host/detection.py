@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from pixelops.ops.host.arrays import Array, expect_shape, positions, require, scalar, wide
+from pixelops.ops.host.arrays import Array, expect_shape, floats, positions, require, scalar, wide
 from pixelops.ops.primitives import Primitives
 from pixelops.ops.registry import host_operator
 
@@ -75,7 +75,7 @@ class Detection(Primitives):
         """Rows of (batch item, class, box) for the best boxes that overlap no better one."""
         expect_shape("boxes", boxes, "batch", "boxes", 4)
         expect_shape("scores", scores, len(boxes), "classes", boxes.shape[1])
-        limit = 0 if max_output_boxes_per_class is None else scalar("the box limit", max_output_boxes_per_class)
+        limit = 0 if max_output_boxes_per_class is None else int(scalar("the box limit", max_output_boxes_per_class))
         overlap = 0 if iou_threshold is None else scalar("iou_threshold", iou_threshold)
         require(0 <= overlap <= 1, f"Expected iou_threshold to be from 0 to 1, not {overlap}.")
         passing = np.ones(scores.shape, bool)
@@ -114,7 +114,7 @@ class Detection(Primitives):
             min(output_height, output_width) > 0 and sampling_ratio >= 0,
             "Expected a positive output size, and a sampling_ratio that is not negative.",
         )
-        pixels = np.ascontiguousarray(wide(x).transpose(0, 2, 3, 1))
+        pixels = np.ascontiguousarray(floats(x).transpose(0, 2, 3, 1))
         half_pixel = coordinate_transformation_mode == "half_pixel"
         starts, ends = np.split(rois.astype(pixels.dtype) * spatial_scale - 0.5 * half_pixel, 2, 1)
         lengths = ends - starts if half_pixel else np.maximum(ends - starts, 1)
@@ -139,7 +139,7 @@ class Detection(Primitives):
         require(len(pooled_shape) == 2 and min(pooled_shape) > 0, f"Expected a height and a width, not {pooled_shape}.")
         corners = wide(rois[:, 1:]) * spatial_scale
         corners = np.trunc(corners + np.copysign(0.5, corners)).astype(int)  # halves round away from zero
-        pixels = wide(x).transpose(0, 2, 3, 1)
+        pixels = floats(x).transpose(0, 2, 3, 1)
         y = np.empty((len(rois), x.shape[1], *pooled_shape), x.dtype)
         for i, item in enumerate(positions(rois[:, 0].astype(int), len(x), from_end=False)):
             left, top, right, bottom = corners[i]

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from pixelops.ops.host.arrays import Array, expect_shape, positions, require, wide
+from pixelops.ops.host.arrays import Array, expect_shape, floats, positions, require, wide
 from pixelops.ops.primitives import Primitives
 from pixelops.ops.registry import host_operator
 
@@ -15,7 +15,7 @@ def in_heads(name: str, x: Array, like: Array, heads: int) -> Array:
     """(batch, time, heads * size) as (batch, time, heads, size)."""
     expect_shape(name, x, *like.shape[:2], "features")
     require(heads > 0 and x.shape[2] % heads == 0 < x.shape[2], f"Cannot cut {name} {x.shape} into {heads} heads.")
-    return wide(x).reshape(*x.shape[:2], heads, x.shape[2] // heads)
+    return floats(x).reshape(*x.shape[:2], heads, x.shape[2] // heads)
 
 
 class Language(Primitives):

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from pixelops.ops.families import ShaderOperators
-from pixelops.ops.host.arrays import Array, expect_shape, in_numpy, positions, require, wide
+from pixelops.ops.host.arrays import Array, expect_shape, floats, in_numpy, positions, require, wide
 from pixelops.ops.registry import host_operator
 
 Summary = Literal["none", "sum", "mean"]
@@ -38,7 +38,7 @@ class Losses(ShaderOperators):
         reduction: Summary = "mean",
     ) -> Array:
         """Minus the weighted log-probability of each target class."""
-        return loss(wide(input), target, weight, ignore_index, reduction).astype(input.dtype)
+        return loss(floats(input), target, weight, ignore_index, reduction).astype(input.dtype)
 
     @host_operator("SoftmaxCrossEntropyLoss")
     def softmax_cross_entropy_loss(

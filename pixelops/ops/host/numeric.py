@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pixelops.ops.arguments import axis_of, dtype_of
-from pixelops.ops.host.arrays import Array, expect_shape, require, scalar, wide
+from pixelops.ops.host.arrays import Array, expect_shape, floats, require, scalar, wide
 from pixelops.ops.primitives import Primitives
 from pixelops.ops.registry import host_operator, operator
 from pixelops.tensor import Tensor, constant, is_float
@@ -33,7 +33,7 @@ class Numeric(Primitives):
     def det(self, x: Array) -> Array:
         """The determinant of each matrix in the last two axes."""
         require(x.ndim >= 2 and x.shape[-1] == x.shape[-2], f"Expected square matrices, not shape {x.shape}.")
-        return np.linalg.det(wide(x)).astype(x.dtype)
+        return np.linalg.det(floats(x)).astype(x.dtype)
 
     @host_operator("CumProd")
     def cum_prod(self, x: Array, axis: Array, *, exclusive: int = 0, reverse: int = 0) -> Array:
@@ -47,4 +47,4 @@ class Numeric(Primitives):
     @host_operator("LogCumSumExp")
     def log_cum_sum_exp(self, x: Array, *, axis: int = 0) -> Array:
         """The logarithm of the running sum of exponentials."""
-        return np.logaddexp.accumulate(x.astype(np.float64), axis_of(axis, x.ndim)).astype(x.dtype)
+        return np.logaddexp.accumulate(floats(x).astype(np.float64), axis_of(axis, x.ndim)).astype(x.dtype)

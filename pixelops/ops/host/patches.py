@@ -9,7 +9,7 @@ import numpy as np
 
 from pixelops.ops import geometry
 from pixelops.ops.geometry import Sizes
-from pixelops.ops.host.arrays import Array, expect_shape, positions, require, wide
+from pixelops.ops.host.arrays import Array, expect_shape, floats, positions, require, wide
 from pixelops.ops.host.scatter import scattered
 from pixelops.ops.primitives import Primitives
 from pixelops.ops.registry import host_operator
@@ -115,7 +115,7 @@ class Patches(Primitives):
         expect_shape("mask", mask, batch, offset_group * taps, *places)
         expect_shape("b", b, len(w))
 
-        grouped = np.moveaxis(wide(x).reshape(items, channels // offset_group, *spatial), 1, -1)
+        grouped = np.moveaxis(floats(x).reshape(items, channels // offset_group, *spatial), 1, -1)
         pixels = np.pad(grouped, [(0, 0), *[(1, 1)] * rank, (0, 0)])
         starts = np.indices(places).reshape(rank, points).T * windows.strides + [1 - before for before, _ in widths]
         offsets = wide(offset).reshape(items, taps, rank, points)

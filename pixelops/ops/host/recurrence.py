@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pixelops.ops.host.arrays import Array, expect_shape, in_numpy, positions, require, wide
+from pixelops.ops.host.arrays import Array, expect_shape, floats, in_numpy, positions, require, wide
 
 Direction = Literal["forward", "reverse", "bidirectional"]
 Function = Callable[[Array], Array]
@@ -35,7 +35,8 @@ class Recurrence:
 
     def __init__(self, x: Array, hidden: int, direction: Direction, layout: int, clip: float | None) -> None:
         expect_shape("x", x, *(("batch", "time") if layout else ("time", "batch")), "features")
-        self.x, self.dtype = wide(x).swapaxes(0, layout), x.dtype
+        require(layout in (0, 1), f"Expected layout 0 or 1, not {layout}.")
+        self.x, self.dtype = floats(x).swapaxes(0, layout), x.dtype
         self.hidden, self.layout, self.clip = hidden, layout, clip
         self.backwards = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}[direction]
 

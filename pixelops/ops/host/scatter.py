@@ -21,13 +21,14 @@ UFUNCS: dict[str, np.ufunc] = {"add": np.add, "mul": np.multiply, "max": np.maxi
 
 def scattered(rows: Array, at: Array, updates: Array, reduction: str) -> Array:
     """A copy of `rows` in which `updates[i]` is combined into row `at[i]`."""
+    require(updates.dtype == rows.dtype, f"Expected updates of {rows.dtype}, like the data, not {updates.dtype}.")
     if reduction == "mean":
         return averaged(rows, at, updates)
     result = rows.copy()
     if reduction == "none":
         result[at] = updates
     else:
-        UFUNCS[reduction].at(result, at, updates.astype(rows.dtype, copy=False))
+        UFUNCS[reduction].at(result, at, updates)
     return result
 
 
@@ -35,7 +36,7 @@ def averaged(rows: Array, at: Array, updates: Array) -> Array:
     require(is_float(rows.dtype) or rows.dtype.kind in "iu", f"Cannot take the mean of {rows.dtype} values.")
     counts = 1 + np.bincount(at, minlength=len(rows)).reshape(-1, *[1] * (rows.ndim - 1))
     if is_float(rows.dtype):
-        return (scattered(rows.astype(np.float64), at, updates, "add") / counts).astype(rows.dtype)
+        return (scattered(rows.astype(np.float64), at, updates.astype(np.float64), "add") / counts).astype(rows.dtype)
     # Quotients and remainders are summed apart, so that no total overflows.
     counts = counts.astype(f"{rows.dtype.kind}8")
     quotients = scattered(rows // counts, at, updates // counts[at], "add")
@@ -94,6 +95,7 @@ class Scatter(Primitives):
         expect_shape("update", update, *shape[:axis], "length", *shape[axis + 1 :])
         expect_shape("write_indices", write_indices, shape[0])
         require(update.shape[axis] <= shape[axis], f"An update of shape {update.shape} overfills a cache of {shape}.")
+        require(update.dtype == past_cache.dtype, f"Expected an update of {past_cache.dtype}, not {update.dtype}.")
         steps = np.arange(update.shape[axis]) + (0 if write_indices is None else write_indices[:, None])
         steps = positions(steps % shape[axis] if mode == "circular" else steps, shape[axis], from_end=False)
         cache = past_cache.copy()

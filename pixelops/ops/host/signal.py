@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from pixelops.ops.arguments import axis_of, dtype_of, working_dtype
-from pixelops.ops.host.arrays import Array, expect_shape, require, scalar, whole, wide
+from pixelops.ops.arguments import axis_of, dtype_of
+from pixelops.ops.host.arrays import Array, expect_shape, floats, require, scalar, whole, wide
 from pixelops.ops.primitives import Primitives
 from pixelops.ops.registry import host_operator
 from pixelops.ops.views import Windows
@@ -18,7 +18,7 @@ FRAME_ELEMENTS = 1 << 20  # how many samples STFT transforms at a time
 def from_pairs(x: Array) -> Array:
     """ONNX keeps a real part, and perhaps an imaginary one, along the last axis."""
     require(x.ndim > 1 and x.shape[-1] in (1, 2), f"Expected a signal whose last axis is 1 or 2 long, not {x.shape}.")
-    parts = np.ascontiguousarray(x, working_dtype(x.dtype))
+    parts = np.ascontiguousarray(floats(x))
     return (parts if x.shape[-1] == 1 else parts.view(np.result_type(parts, np.complex64)))[..., 0]
 
 

@@ -112,6 +112,7 @@ class Text(Primitives):
             all(map(float.is_integer, sizes)) and sum(sizes) == len(ngram_indexes) == len(weights or ngram_indexes) > 0,
             "Expected whole n-grams in the pool, each with an entry in ngram_indexes and in weights.",
         )
+        require(min(ngram_indexes) >= 0, "Expected ngram_indexes that are not negative.")
         counts = np.zeros((len(tokens), max(ngram_indexes) + 1), np.float32)
         for n in range(max(min_gram_length, 1), min(max_gram_length, len(groups)) + 1):
             columns = np.array(ngram_indexes[int(sum(sizes[: n - 1])) :], np.int64)
