@@ -1,0 +1,32 @@
+# On Debian and Ubuntu each target first installs whatever it needs.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint bench system
+
+demo: $(VENV)/.demo
+	$(BIN)/python samples/demo.py
+
+test: $(VENV)/.dev
+	$(BIN)/python -m pytest -n 2
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy pixelops
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m benchmarks
+
+system:
+	@sh .ci/system-packages runtime $(PYTHON)
+
+$(BIN)/pip: | system
+	$(PYTHON) -m venv $(VENV)
+
+# One stamp for each extra of setup.cfg. A compiler is fetched only where moderngl has no wheel.
+$(VENV)/.demo $(VENV)/.dev: $(VENV)/.%: setup.cfg | $(BIN)/pip
+	$(BIN)/pip install --quiet --only-binary :all: 'moderngl>=5.8.2' || sh .ci/system-packages build $(PYTHON)
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	@touch $@
