@@ -1,0 +1,5 @@
+"""`python -m pixelops`."""
+
+from pixelops.cli.main import main
+
+raise SystemExit(main())

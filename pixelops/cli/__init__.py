@@ -1,0 +1,1 @@
+"""The `pixelops` command: one module for each subcommand."""

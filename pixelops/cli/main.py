@@ -1,0 +1,44 @@
+"""Run ONNX models on OpenGL fragment shaders."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+from pixelops.cli.common import printable, report
+from pixelops.errors import PixelOpsError
+
+# Each is a module here with `add_arguments(parser)` and `run(args)`. Only `run` may import anything slow.
+COMMANDS = {
+    "filter": "apply a model to pictures",
+    "run": "run a model on .npy inputs",
+    "inspect": "show a model's inputs, outputs and operators",
+}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {printable(message)}. See `{self.prog} --help`.\n")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = Parser(prog="pixelops", description=__doc__)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        module = importlib.import_module(f"pixelops.cli.{name}")
+        command = commands.add_parser(name, help=summary, description=module.__doc__)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    args = parser.parse_args(arguments)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: report(message)
+            return args.run(args)
+    except PixelOpsError as error:
+        report(error)
+        return 1
+    except KeyboardInterrupt:
+        return 130
