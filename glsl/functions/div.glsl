@@ -9,7 +9,7 @@ vec4 px_div(vec4 a, vec4 b) {
     uvec4 dividend = uvec4(abs(a) * divisor_scale * quotient_scale / 1048576.0) << 20;
     ivec4 remainder = ivec4(dividend - uvec4(quotient * quotient_scale) * uvec4(whole_divisor));
     vec4 corrected = rough + sign(rough) * vec4(remainder) / whole_divisor / quotient_scale;
-    ivec4 ordinary = ivec4(greaterThan(min(quotient, divisor), vec4(1e-14)))
+    ivec4 ordinary = ivec4(greaterThan(min(quotient, divisor), vec4(1e-10)))
         & ivec4(lessThan(max(quotient, divisor), vec4(1e14))) & ivec4(not(isnan(rough)));
     return px_select(ordinary, corrected, rough);
 }

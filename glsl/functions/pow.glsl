@@ -3,9 +3,9 @@ vec4 px_pow(vec4 x, vec4 y) {
     vec4 size = abs(x);
     vec4 power = mix(exp(y * px_log(size)), vec4(1.0), equal(size, vec4(1.0)));
 
-    ivec4 count = ivec4(min(abs(y), 15.0));
+    ivec4 count = ivec4(min(abs(y), 127.0));
     vec4 product = vec4(1.0), factor = mix(size, 1.0 / size, lessThan(y, vec4(0.0)));
-    for (int bit = 1; bit < 16; bit *= 2) {
+    for (int bit = 1; bit < 128; bit *= 2) {
         product = px_select(count & bit, product * factor, product);
         factor *= factor;
     }

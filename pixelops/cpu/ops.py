@@ -81,7 +81,8 @@ class CPUOps(Operators):
         at = indices.array
         if at.size and not trusted:
             check_indices(int(at.min()), int(at.max()), x.shape[axis])
-        return result_of((np.take_along_axis if along else np.take)(x.array, at, axis), x.dtype, x, indices)
+        take = np.take_along_axis if along else np.take
+        return result_of(take(x.array, at.astype(np.intp, copy=False), axis), x.dtype, x, indices)
 
     def _reduce(self, kind: Reduction, x: Tensor, axes: Sequence[int]) -> Tensor:
         self._on_host("Reduce", [x])

@@ -24,7 +24,8 @@ def padded(x: np.ndarray, pads: Widths, value: Any) -> np.ndarray:
         return x
     spatial = list(zip(x.shape[2:], pads, strict=True))
     y = np.full((*x.shape[:2], *(size + sum(width) for size, width in spatial)), value, x.dtype)
-    y[(..., *(slice(before, before + size) for size, (before, _) in spatial))] = x
+    inside: Any = (..., *(slice(before, before + size) for size, (before, _) in spatial))
+    y[inside] = x
     return y
 
 
@@ -36,7 +37,19 @@ def blocks(shape: Shape, limit: int) -> Iterator[tuple[slice, ...]]:
 
 
 def conv(x: np.ndarray, w: np.ndarray, windows: Windows, pads: Widths, group: int) -> np.ndarray:
-    x, rank = padded(x, pads, 0), len(pads)
+    if w.shape[1] > 1 or len(pads) != 2 or windows.strides != (1, 1):
+        return unfolded_conv(padded(x, pads, 0), w, windows, group)
+    # With one input channel to a group, unfolding is most of the work. Letting each row run on into the next
+    # makes it one long copy for each tap, and the columns that this adds are dropped.
+    (top, bottom), sides = pads
+    x, overlap = padded(x, ((top, bottom + 1), sides), 0), windows.spans[1] - 1
+    shape = (*x.shape[:2], x.shape[2] - 1, x.shape[3] + overlap)
+    y = unfolded_conv(np.lib.stride_tricks.as_strided(x, shape, x.strides), w, windows, group)
+    return y[..., : x.shape[3] - overlap]
+
+
+def unfolded_conv(x: np.ndarray, w: np.ndarray, windows: Windows, group: int) -> np.ndarray:
+    rank = x.ndim - 2
     batch, depth, spatial = len(x), math.prod(w.shape[1:]), windows.positions(x.shape)
     if not x.size or not w.size:
         return np.zeros((batch, len(w), *spatial), x.dtype)
@@ -47,8 +60,9 @@ def conv(x: np.ndarray, w: np.ndarray, windows: Windows, pads: Widths, group: in
     unfolds = spatial != x.shape[2:]
     limit = min(max(CACHED // depth, FEWEST_POSITIONS), LARGEST // depth) if unfolds else y.size
     for items, groups, *place in blocks((batch, group, *spatial), limit):
-        target = y[(items, groups, ..., *place)]
-        columns = patches[(items, groups, ..., *place)].reshape(*target.shape[:2], depth, -1)
+        block: Any = (items, groups, ..., *place)
+        target = y[block]
+        columns = patches[block].reshape(*target.shape[:2], depth, -1)
         np.matmul(rows[groups], np.ascontiguousarray(columns), out=target.reshape(*target.shape[:3], -1))
     return y.reshape(batch, len(w), *spatial)
 

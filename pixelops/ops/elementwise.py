@@ -6,6 +6,7 @@ import functools
 import math
 from typing import Any, Literal
 
+import ml_dtypes
 import numpy as np
 
 from pixelops.ops import special
@@ -14,7 +15,7 @@ from pixelops.ops.casts import Casts
 from pixelops.ops.primitives import Formula
 from pixelops.ops.registry import OWN, as_tensor, operator
 from pixelops.ops.rows import Row, alike, check_kind, number_like
-from pixelops.tensor import Tensor, is_float
+from pixelops.tensor import Tensor, constant, is_float
 
 
 def both(glsl: str) -> tuple[str, str]:
@@ -26,20 +27,16 @@ def comparison(op_type: str, numpy: np.ufunc, function: str, takes: str = "fiu")
     return Row(op_type, numpy, *both(function + "({0}, {1})"), exact=True, takes=takes, gives=BOOL)
 
 
-def shrink(x: np.ndarray, bias: np.ndarray, lambd: np.ndarray) -> np.ndarray:
-    return np.where(x < -lambd, x + bias, np.where(x > lambd, x - bias, 0))
-
-
 # Operators that choose between forms, or whose operands differ in type or number, have methods below.
 MAX = Formula("Max", np.maximum, *both("px_max({0}, {1})"), exact=True)
 MIN = Formula("Min", np.minimum, *both("px_min({0}, {1})"), exact=True)
-CLIP = Formula("Clip", np.clip, "px_clip({0}, {1}, {2})", "min(max({0}, {1}), {2})", exact=True)
+CLIP = Formula("Clip", special.clip, "px_clip({0}, {1}, {2})", "min(max({0}, {1}), {2})", exact=True)
 PRELU = Formula("PRelu", special.leaky, *both("px_leaky({0}, {1})"))
 WHERE = Formula("Where", np.where, *both("px_select({0}, {1}, {2})"), exact=True)
 POW = Formula("Pow", special.power, *both("px_pow({0}, {1})"))
 INTEGER_TO_FLOAT_POW = Formula("Pow", lambda a, b: np.power(a.astype(np.float64), b))
 MOD = Formula("Mod", np.mod, *both("px_mod({0}, {1})"), exact=True)
-SHRINK = Formula("Shrink", shrink, "px_shrink({0}, {1}, {2})")
+SHRINK = Formula("Shrink", special.shrink, "px_shrink({0}, {1}, {2})")
 SHIFTS = {
     "LEFT": Formula("BitShift", np.left_shift, None, "px_shift_left({0}, {1})"),
     "RIGHT": Formula("BitShift", np.right_shift, None, "px_shift_right({0}, {1})", exact=True),
@@ -183,11 +180,12 @@ class Elementwise(Casts):
     @operator("Clip", raw=True)
     def clip(self, input: Any, min: Any = None, max: Any = None) -> Tensor:
         x = as_tensor(input)
-        if min is not None and max is not None:
-            return self._apply(CLIP, x, min, max)
-        if min is not None:
-            return self._apply(MAX, x, min)
-        return x if max is None else self._apply(MIN, x, max)
+        if is_float(x.dtype):  # ONNX's default bounds are finite
+            largest = constant(ml_dtypes.finfo(x.dtype).max, x.dtype)
+            min, max = self.neg(largest) if min is None else min, largest if max is None else max
+        _, *given = alike("Clip", [x, *(bound for bound in (min, max) if bound is not None)])
+        bounds = [self._reshape(bound, ()) if bound.size == 1 else bound for bound in given]
+        return self._apply(MIN if min is None else MAX if max is None else CLIP, x, *bounds) if bounds else x
 
     @operator("PRelu", raw=True)
     def prelu(self, x: Any, slope: Any) -> Tensor:

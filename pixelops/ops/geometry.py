@@ -46,11 +46,18 @@ def pads_of(spatial: Shape, windows: Windows, pads: Sizes, auto_pad: str) -> Wid
     return tuple(halves(max(span - 1 - (size - 1) % stride, 0), auto_pad) for size, span, stride in axes)
 
 
-def with_overhang(spatial: Shape, windows: Windows, pads: Widths) -> Widths:
-    """Pads that make room for ceil_mode's last, partial window. No window starts in the padding at the end."""
+def with_overhang(spatial: Shape, windows: Windows, pads: Widths, ceil_mode: int) -> Widths:
+    """Pads that make room for a pool's last, partial window. No window starts in the padding at the end.
+
+    As in onnxruntime, an input that is less than a stride too small gives one partial window without ceil_mode too.
+    """
     widths = []
     for size, span, stride, (before, after) in zip(spatial, windows.spans, windows.strides, pads, strict=True):
-        last = -((span - before - size - after) // stride) * stride
+        room = before + size + after - span
+        if room >= 0 and not ceil_mode:
+            widths.append((before, after))
+            continue
+        last = -(-room // stride) * stride
         if last >= before + size:
             last -= stride
         widths.append((before, max(last + span - before - size, 0)))

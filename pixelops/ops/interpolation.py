@@ -58,13 +58,17 @@ class Stretch:
             return at / scale
         if transform == "tf_half_pixel_for_nn":
             return (at + 0.5) / scale
-        offset = self.source / 2 * (1 - self.size / (scale * self.source)) if transform == "half_pixel_symmetric" else 0
-        return offset + (at + 0.5) / scale - 0.5
+        if transform == "half_pixel_symmetric":
+            offset = self.source / 2 * (1 - self.size / (scale * self.source))
+            return (offset + (at.astype(np.float64) + 0.5) / scale - 0.5).astype(dtype)
+        return (at + 0.5) / scale - 0.5
 
     def nearest(self, transform: Transform, rounding: Rounding) -> np.ndarray:
-        # Rounding decides which neighbour a tie goes to, so the coordinates are float32, as in onnxruntime.
-        at = ROUNDINGS[rounding](self.coordinates(transform, np.float32).astype(np.float64))
-        return np.clip(at, 0, self.source - 1).astype(np.int32)
+        """Which neighbour a near tie goes to depends on the arithmetic, so this is onnxruntime's."""
+        at = self.coordinates(transform, np.float32).astype(np.float64)
+        halfway = np.floor(at) + 0.5
+        at = np.where(np.abs(at - halfway) <= 1e-6, halfway, at)
+        return np.clip(ROUNDINGS[rounding](at), 0, self.source - 1).astype(np.int32)
 
     def taps(
         self, transform: Transform, cubic: float | None, antialias: bool, exclude_outside: bool

@@ -14,19 +14,21 @@ from pixelops.ops.arguments import axes_of, axis_of, check_rank, common_dtype, i
 from pixelops.ops.elementwise import Elementwise
 from pixelops.ops.primitives import Widths
 from pixelops.ops.registry import as_tensor, operator
-from pixelops.ops.rows import alike, check_kind
+from pixelops.ops.rows import check_kind, number_like
 from pixelops.ops.shapes import Shapes, sizes_of
 from pixelops.ops.views import Slice
 from pixelops.tensor import Shape, Tensor, constant
 
 BlockOrder = Literal["DCR", "CRD"]
 
+OPEN_ENDS = (2**31 - 1, 2**63 - 1)  # onnxruntime reads these as "to the end" in either direction
+
 
 def clamped_range(start: int, end: int, step: int, size: int) -> range:
     """Unlike Python's, ONNX's backward slice starts at element 0 when `start` lies before it."""
     if step == 0:
         raise InputError("Slice expects steps other than 0.")
-    kept = range(size)[max(start, -size) : end : step]
+    kept = range(size)[max(start, -size) : None if end in OPEN_ENDS else end : step]
     return kept if len(kept) > 1 else range(kept.start, kept.start + 1) if kept else range(0)
 
 
@@ -117,13 +119,7 @@ class Movement(Shapes, Elementwise):
             if any(any(width) and not size for width, size in zip(widths, x.shape, strict=True)):
                 raise InputError(f"Pad in {mode} mode cannot extend an empty axis of shape {x.shape}.")
             return self._pad(x, widths, mode)
-        absent = constant_value is None or not as_tensor(constant_value).size
-        fill = blank(x.dtype) if absent else self._reshape(scalar(as_tensor(constant_value), "Pad's value"), ())
-        fill = (
-            self._cast(fill, x.dtype)
-            if absent or not np.isscalar(constant_value)
-            else alike("Pad", (x, constant_value))[1]
-        )
+        fill = self._fill(constant_value, x.dtype)
         if fill.constant:
             return self._pad(x, widths, value=fill.array.item())
         inside = np.ones([size if any(width) else 1 for width, size in zip(widths, x.shape, strict=True)], bool)
@@ -169,6 +165,13 @@ class Movement(Shapes, Elementwise):
         diagonals, own = constant(np.arange(columns) - offset, np.int32), constant(np.arange(rows)[:, None], np.int32)
         kept = (self.greater_or_equal if upper else self.less_or_equal)(diagonals, own)
         return self.where(kept, input, blank(input.dtype))
+
+    def _fill(self, value: Any, dtype: np.dtype) -> Tensor:
+        if isinstance(value, int | float):
+            return number_like(value, dtype)
+        if value is None or not (given := as_tensor(value)).size:
+            return blank(dtype)
+        return self._cast(self._reshape(scalar(given, "Pad's value"), ()), dtype)
 
     def _slice(self, x: Tensor, kept: Mapping[int, range]) -> Tensor:
         whole = tuple(map(range, x.shape))

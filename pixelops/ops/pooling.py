@@ -24,7 +24,7 @@ def layout(
     spatial = x.shape[2:]
     windows = geometry.windows_of(spatial, kernel, strides, dilations)
     asked = geometry.pads_of(spatial, windows, pads, auto_pad)
-    needed = geometry.with_overhang(spatial, windows, asked) if ceil_mode else asked
+    needed = geometry.with_overhang(spatial, windows, asked, ceil_mode)
     geometry.output_sizes(what, spatial, windows, needed)
     return windows, asked, needed
 
@@ -69,7 +69,7 @@ class Pooling(Reductions):
         check_float("AveragePool", x)
         windows, asked, widths = layout("AveragePool", x, kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
         y = self._pool("sum", self._widen(x), windows, widths)
-        if not ceil_mode and (count_include_pad or not any(map(any, asked))):
+        if not ceil_mode and widths == asked and (count_include_pad or not any(map(any, asked))):
             return self._cast(self.mul(y, 1 / math.prod(windows.size)), x.dtype)
         for at, (before, after) in enumerate(asked):
             size, count = x.shape[at + 2], y.shape[at + 2]

@@ -114,11 +114,11 @@ class Reductions(Movement):
         ties = self.sub(self._over("sum", self._cast(self.equal(shifted, 0), x.dtype), axes), 1)
         return self._cast(self.sub(shifted, self.log1p(self.add(others, ties))), input.dtype)
 
-    @operator("ArgMax")
+    @operator("ArgMax", limits="a NaN counts as the maximum")
     def arg_max(self, data: Tensor, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Tensor:
         return self._arg("max", data, axis, keepdims, select_last_index)
 
-    @operator("ArgMin")
+    @operator("ArgMin", limits="a NaN counts as the minimum")
     def arg_min(self, data: Tensor, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Tensor:
         return self._arg("min", data, axis, keepdims, select_last_index)
 
@@ -142,7 +142,8 @@ class Reductions(Movement):
         return self._reduce(kind, x, tuple(axes)) if axes else x
 
     def _mean(self, x: Tensor, axes: Sequence[int]) -> Tensor:
-        return self.div(self._over("sum", x, axes), math.prod(x.shape[axis] for axis in axes))
+        """The mean of nothing is 0, as in onnxruntime."""
+        return self.div(self._over("sum", x, axes), math.prod(x.shape[axis] for axis in axes) or 1)
 
     def _norm(self, x: Tensor, p: float, add_up: Callable[[Tensor], Tensor]) -> Tensor:
         if p <= 0:

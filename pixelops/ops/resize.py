@@ -78,7 +78,9 @@ class Resizing(Reductions):
             for axis, stretch in changed.items():
                 y = self._blend(y, axis, *stretch.taps(transform, cubic, bool(antialias), bool(exclude_outside)))
             if x.dtype.kind in "iu":
-                y = self.clip(self.round(y), np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
+                # As in onnxruntime, the plain linear filter truncates. The nudge keeps whole results whole.
+                y = self.round(y) if antialias or mode == "cubic" else self.mul(y, 1 + 4 * np.finfo(y.dtype).eps)
+                y = self.clip(y, np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
             y = self._cast(y, x.dtype)
         for axis, stretch in changed.items() if crops else ():
             at = stretch.coordinates(transform, np.float32).reshape(along(axis, x.ndim, stretch.size))

@@ -25,7 +25,6 @@ INDEX = Formula(
     "GridSample",
     lambda at, last: np.fmin(np.fmax(at, 0), last),
     "mix(clamp({0}, vec4(0.0), {1}), vec4(0.0), isnan({0}))",
-    exact=True,
 )
 
 
@@ -68,10 +67,10 @@ class Sampling(Movement):
         for corner in itertools.product(*axes):
             indices, weights, insides = zip(*corner, strict=True)
             term = self._gather(flat, self.sum(*indices), x.ndim - 1, along=True, trusted=True)
-            if padding_mode == "zeros":
-                term = self.where(functools.reduce(self.and_, insides), term, blank(term.dtype))
             if mode != "nearest":
                 term = self.mul(term, self._cast(functools.reduce(self.mul, weights), term.dtype))
+            if padding_mode == "zeros":
+                term = self.where(functools.reduce(self.and_, insides), term, blank(term.dtype))
             terms.append(term)
         return self._cast(functools.reduce(self.add, terms), x.dtype)
 

@@ -14,7 +14,7 @@ ERF_SERIES_TERMS = 110  # enough for float64 up to 6, beyond which erf rounds to
 def erf(x: np.ndarray) -> np.ndarray:
     if x.dtype == np.float64:
         return erf_by_series(x)
-    x = np.clip(x, -4, 4)
+    x = np.clip(x, -4.5, 4.5)  # by then the result is exactly 1, which Gelu relies on
     square = x * x
     total = square * ERF_FIT[0]
     for coefficient in ERF_FIT[1:-1]:
@@ -27,11 +27,10 @@ def erf(x: np.ndarray) -> np.ndarray:
 
 def erf_by_series(x: np.ndarray) -> np.ndarray:
     """The series whose terms are all positive, so that nothing cancels."""
-    x = np.clip(x, -6, 6)
     total, ratio = np.ones_like(x), 2 * x * x
     for term in range(ERF_SERIES_TERMS, 0, -1):
         total = 1 + total * ratio / (2 * term + 1)
-    return np.clip(2 / math.sqrt(math.pi) * x * np.exp(-x * x) * total, -1, 1)
+    return np.where(np.abs(x) > 6, np.sign(x), np.clip(2 / math.sqrt(math.pi) * x * np.exp(-x * x) * total, -1, 1))
 
 
 def sigmoid(x: np.ndarray) -> np.ndarray:
@@ -52,6 +51,17 @@ def leaky(x: np.ndarray, slope: np.ndarray) -> np.ndarray:
         y += np.maximum(x, 0)
         return y
     return np.where(x < 0, x * slope, x)
+
+
+def shrink(x: np.ndarray, bias: np.ndarray, lambd: np.ndarray) -> np.ndarray:
+    return np.where(x < -lambd, x + bias, np.where(x > lambd, x - bias, 0))
+
+
+def clip(x: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """A NaN bound is no bound, as in onnxruntime."""
+    if x.dtype.kind == "f":
+        low, high = np.fmax(low, -np.inf, dtype=x.dtype), np.fmin(high, np.inf, dtype=x.dtype)
+    return np.clip(x, low, high)
 
 
 def elu(x: np.ndarray, alpha: np.ndarray) -> np.ndarray:
