@@ -14,49 +14,56 @@ if TYPE_CHECKING:
     from pixelops.gpu.ops import GPUPixelOps
 
 _shared: dict[tuple[int, str], GPUPixelOps] = {}  # by process, since a context does not survive a fork, and precision
-_lock = threading.Lock()
-_on_cpu = False  # set once it is known, and said, that there is no GPU
+_lock = threading.RLock()
+_without_hardware = False  # set once that has been found out, and said
 
 
-def choose_ops(device: str | None = None, precision: str = "fp32") -> CPUOps:
-    """The ops for `device`, which is "gpu", "cpu", or None for the PIXELOPS_DEVICE setting or else the faster one.
-
-    Callers share one `GPUPixelOps` for each precision.
-    """
+def requested_device(device: str | None = None) -> str | None:
+    """`device`, or else the PIXELOPS_DEVICE setting: "gpu", "cpu" or None."""
     chosen = device or os.environ.get("PIXELOPS_DEVICE", "").lower() or None
     if chosen not in ("gpu", "cpu", None):
         raise InputError(f"Expected {'device' if device else 'PIXELOPS_DEVICE'} to be 'gpu' or 'cpu', not {chosen!r}.")
+    return chosen
+
+
+def choose_ops(device: str | None = None, precision: str = "fp32") -> CPUOps:
+    """The ops for the requested device. With no request, the GPU, unless OpenGL is missing or in software."""
+    chosen = requested_device(device)
     if precision not in ("fp32", "fp16"):
         raise InputError(f"Expected precision to be 'fp32' or 'fp16', not {precision!r}.")
-    with _lock:
-        if chosen == "gpu" or (chosen is None and _has_hardware(precision)):
-            return _shared_gpu(precision)
+    if chosen == "gpu" or (chosen is None and _has_hardware(precision)):
+        return shared_gpu(precision)
     return CPUOps()
 
 
-def _shared_gpu(precision: str) -> GPUPixelOps:
+def shared_gpu(precision: str) -> GPUPixelOps:
+    """One context serves all who do not bring their own, until it is closed."""
     from pixelops.gpu.ops import GPUPixelOps  # loads OpenGL, which the CPU does without
 
     key = os.getpid(), precision
-    if key not in _shared or getattr(_shared[key], "closed", False):
-        _shared[key] = GPUPixelOps(precision=precision)
-    return _shared[key]
+    with _lock:
+        if key not in _shared or _shared[key].closed:
+            _shared[key] = GPUPixelOps(precision=precision)
+        return _shared[key]
 
 
 def _has_hardware(precision: str) -> bool:
-    global _on_cpu
-    if _on_cpu:
-        return False
+    global _without_hardware
+    with _lock:
+        if not _without_hardware and (reason := _reason_for_cpu(precision)):
+            logging.getLogger("pixelops").warning("pixelops is running on the CPU. %s", reason)
+            _without_hardware = True
+        return not _without_hardware
+
+
+def _reason_for_cpu(precision: str) -> str | None:
     try:
-        gpu = _shared_gpu(precision)
-        if not gpu.software:
-            return True
-        reason = (
+        gpu = shared_gpu(precision)
+    except DeviceError as error:
+        return f"{error} Set PIXELOPS_DEVICE=cpu to silence this."
+    if gpu.software:
+        return (
             f"OpenGL here is a software rasteriser ({gpu.renderer}), and NumPy is faster. "
             "Install a GPU driver, or set PIXELOPS_DEVICE=gpu to use shaders anyway."
         )
-    except DeviceError as error:
-        reason = f"{error} Set PIXELOPS_DEVICE=cpu to silence this."
-    logging.getLogger("pixelops").warning("pixelops is running on the CPU: %s", reason)
-    _on_cpu = True
-    return False
+    return None

@@ -78,17 +78,17 @@ class InferenceSession:
 
     def prepare(self, shapes: Mapping[str, Shape] | None = None) -> None:
         """Compile and allocate now for many runs on inputs of these shapes. Fixed shapes may be left out."""
-        feeds = self._accept(self.zeros(shapes), copy=False)
+        feeds = self.zeros(shapes)
         with self._watching():
             for to_host in (True, False):
                 self._runner(None, feeds, to_host).prepare(feeds)
 
-    def zeros(self, shapes: Mapping[str, Shape] | None = None) -> dict[str, Any]:
+    def zeros(self, shapes: Mapping[str, Shape] | None = None) -> dict[str, Value]:
         """Feeds of zeros with these shapes, or the declared ones."""
         shapes = shapes or {}
         self._check_names(shapes)
         names = [*(arg.name for arg in self.model.inputs if not arg.optional), *shapes]
-        return {name: self._inputs[name].zeros(shapes.get(name)) for name in names}
+        return self._accept({name: self._inputs[name].zeros(shapes.get(name)) for name in names}, copy=False)
 
     def _run(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], to_host: bool) -> list[Value]:
         # Results on the host are copied before the caller can touch a feed again; Tensors may outlive that.

@@ -13,6 +13,7 @@ from pixelops.model.declarations import NodeArg
 from pixelops.model.graph import Graph, printable
 from pixelops.model.importer import Importer, Scope, check_runnable, versions_of
 from pixelops.model.reading import Source, path_of, read_proto
+from pixelops.tensor import Tensor
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,12 @@ class Model:
             for name in node.ignored
         ]
         self._folded = passes.fold_constants(self.graph)
+
+    @property
+    def weight_bytes(self) -> int:
+        """The size of the constants that a run reads."""
+        graphs = [self._folded, *(graph for node in self._folded.all_nodes() for graph in node.subgraphs.values())]
+        return sum(x.array.nbytes for graph in graphs for x in graph.constants.values() if isinstance(x, Tensor))
 
     def graph_for(self, outputs: Sequence[str], overridden: frozenset[str] = frozenset()) -> Graph:
         """The graph that gives `outputs`, folded except for the initializers that feeds replace."""

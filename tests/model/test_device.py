@@ -1,0 +1,72 @@
+"""The choice of device, on drivers that are made up."""
+
+import pytest
+
+from pixelops import DeviceError, InferenceSession, InputError, device
+from tests.model.support import one_node, random
+
+MODEL = one_node("Neg", 21, [random(2)])[0]
+
+
+@pytest.fixture
+def driver(monkeypatch):
+    class Driver:
+        device_type, renderer = "gpu", "Acme"
+        software = missing = closed = False
+
+        def __init__(self, precision):
+            if self.missing:
+                raise DeviceError("No OpenGL.")
+
+    monkeypatch.setattr("pixelops.gpu.ops.GPUPixelOps", Driver)
+    monkeypatch.setattr(device, "_shared", {})
+    monkeypatch.setattr(device, "_without_hardware", False)
+    monkeypatch.delenv("PIXELOPS_DEVICE", raising=False)
+    return Driver
+
+
+def test_hardware_is_shared_until_it_is_closed(driver, caplog):
+    first = InferenceSession(MODEL).ops
+    assert isinstance(first, driver)
+    assert InferenceSession(MODEL).ops is first
+    assert device.choose_ops(precision="fp16") is not first
+    first.closed = True
+    assert not device.choose_ops().closed
+    assert not caplog.messages
+
+
+@pytest.mark.parametrize(("fault", "remedy"), [("software", "PIXELOPS_DEVICE=gpu"), ("missing", "No OpenGL")])
+def test_the_cpu_stands_in_and_says_so_once(driver, caplog, fault, remedy):
+    setattr(driver, fault, True)
+    assert [device.choose_ops().device_type for _ in range(2)] == ["cpu", "cpu"]
+    assert [remedy in message for message in caplog.messages] == [True]
+
+
+def test_asking_for_shaders_always_means_shaders(driver, monkeypatch):
+    driver.software = True
+    monkeypatch.setenv("PIXELOPS_DEVICE", "cpu")
+    assert device.choose_ops().device_type == "cpu"
+    assert device.choose_ops("gpu").device_type == InferenceSession(MODEL, strict=True).ops.device_type == "gpu"
+    monkeypatch.setenv("PIXELOPS_DEVICE", "gpu")
+    assert device.choose_ops().device_type == "gpu"
+    driver.missing = True
+    with pytest.raises(DeviceError):
+        device.choose_ops(precision="fp16")
+
+
+def test_wrong_choices(monkeypatch, cpu):
+    monkeypatch.setenv("PIXELOPS_DEVICE", "cuda")
+    with pytest.raises(InputError, match="PIXELOPS_DEVICE"):
+        device.choose_ops()
+    with pytest.raises(InputError, match="precision"):
+        device.choose_ops("cpu", "fp8")
+    with pytest.raises(InputError, match="ops="):
+        InferenceSession(MODEL, cpu)
+
+
+def test_a_real_context_is_made_again_after_a_close(monkeypatch):
+    monkeypatch.setattr(device, "_shared", {})
+    device.choose_ops("gpu").close()
+    with device.choose_ops("gpu") as ops:
+        assert ops.neg(ops.tensor([2.0])).numpy() == -2
+        assert ops.draws
