@@ -1,0 +1,1 @@
+"""OpenGL itself: contexts, limits, programs and textures. Nothing here knows about tensors."""

@@ -1,0 +1,136 @@
+"""A private OpenGL context that is current only while it is in use."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+import weakref
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+import glcontext
+import moderngl
+
+from pixelops.errors import DeviceError
+from pixelops.gl import raw
+from pixelops.gl.current import Binding, current, switch
+from pixelops.gl.egl import EglContext
+from pixelops.gl.limits import Limits
+
+SOFTWARE = ("llvmpipe", "softpipe", "swiftshader", "software", "basic render")
+REMEDY = "Install your GPU's OpenGL driver; on Debian or Ubuntu: apt install libegl1 libgl1 libgl1-mesa-dri."
+
+
+def _create(es: bool) -> Any:
+    """A loader for moderngl, with its context current."""
+    attempts: list[Callable[[], Any]] = []
+    if sys.platform not in ("win32", "darwin"):
+        attempts.append(lambda: EglContext(es=es))
+    if not es:
+        native = glcontext.default_backend
+        attempts += [lambda v=v: native()(mode="standalone", glversion=v) for v in (330, 310)]  # type: ignore[misc]
+    causes = []
+    for attempt in attempts:
+        try:
+            return attempt()
+        except Exception as error:  # glcontext raises plain Exceptions
+            causes.append(str(error))
+    raise DeviceError(f"No OpenGL context could be made ({'; '.join(dict.fromkeys(causes))}). {REMEDY}")
+
+
+def _destroy(loader: Any, binding: Binding | None, process: int) -> None:
+    if os.getpid() == process:
+        before = current()
+        switch(before, None)
+        loader.release()
+        switch(None, None if before == binding else before)
+
+
+class Context:
+    """`with context:` takes the lock, makes the context current, and afterwards puts back what was there.
+
+    Leaving the block raises `DeviceError` if OpenGL reported an error inside it.
+    """
+
+    def __init__(self, *, es: bool = False) -> None:
+        self._lock = threading.RLock()
+        self._depth = 0
+        self._process = os.getpid()
+        self._outer = current()
+        # Finalisers run on any thread at any time, so they only queue their OpenGL calls.
+        self.garbage: deque[Callable[[], None]] = deque()
+        switch(self._outer, None)
+        try:
+            loader = _create(es)
+            self._binding = current()
+            self._finalizer = weakref.finalize(self, _destroy, loader, self._binding, self._process)
+            self._finalizer.atexit = False  # the driver may be gone by then
+            self._describe(loader)
+        finally:
+            switch(current(), self._outer)
+
+    def _describe(self, loader: Any) -> None:
+        self.raw = raw.Raw(loader.load_opengl_function)
+        self.renderer: str = self.raw.string(raw.RENDERER).decode(errors="replace")
+        self.version: str = self.raw.string(raw.VERSION).decode(errors="replace")
+        self.es = self.version.startswith("OpenGL ES")
+        self.software = any(word in self.renderer.lower() for word in SOFTWARE)
+        # moderngl hands the newest context to anyone who calls get_context(), such as the host application.
+        hosts = moderngl._store.default_context  # type: ignore[attr-defined]
+        try:
+            self.gl = moderngl.create_context(require=300 if self.es else 310, standalone=True, context=loader)
+        except ValueError as error:
+            raise DeviceError(f"{self.renderer} offers only OpenGL {self.version}, not 3.1. {REMEDY}") from error
+        finally:
+            moderngl._store.default_context = hosts  # type: ignore[attr-defined]
+        self.gl.gc_mode = "context_gc"
+        _ = self.gl.error  # moderngl asks for things that older drivers and ES do not have
+        self.raw.disable(raw.DITHER)
+        self.limits = Limits.read(self.raw)
+
+    def __enter__(self) -> Context:
+        if os.getpid() != self._process:
+            raise DeviceError("An OpenGL context does not survive fork. Make a new GPUPixelOps in a spawned process.")
+        self._lock.acquire()
+        try:
+            if not self._finalizer.alive:
+                raise DeviceError("This GPUPixelOps is closed. Make a new one.")
+            if not self._depth:
+                self._outer = current()
+                switch(self._outer, self._binding)
+        except BaseException:
+            self._lock.release()
+            raise
+        self._depth += 1
+        return self
+
+    def __exit__(self, failure: object, *details: object) -> None:
+        self._depth -= 1
+        try:
+            if not self._depth:
+                try:
+                    while self.garbage:
+                        self.garbage.popleft()()
+                    self.gl.gc()
+                    error = self.gl.error
+                finally:
+                    switch(self._binding, self._outer)
+                if failure is None:
+                    self._raise_for(error, "running the model")
+        finally:
+            self._lock.release()
+
+    def check(self, doing: str) -> None:
+        """OpenGL fails in silence until it is asked."""
+        self._raise_for(self.gl.error, doing)
+
+    def _raise_for(self, error: str, doing: str) -> None:
+        if error != "GL_NO_ERROR":
+            raise DeviceError(f"{self.renderer} reported {error} while {doing}. Use a smaller input, or CPUOps.")
+
+    def close(self) -> None:
+        """Destroy the context, and with it every object in it."""
+        with self._lock:
+            self._finalizer()

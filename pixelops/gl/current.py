@@ -1,0 +1,74 @@
+"""Which context is current on this thread, in whichever window-system API made it."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import sys
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from pixelops.errors import DeviceError
+
+EGL_LIBRARY = "libEGL.so.1"
+
+
+def function(library: ctypes.CDLL, name: str, result: Any, *arguments: Any) -> Any:
+    """A typed function of our own, so that other users of the library keep their prototypes."""
+    found = library[name]
+    found.restype, found.argtypes = result, arguments
+    return found
+
+
+class Api:
+    """`getters` give the arguments of `setter`, the context last. With `has_display`, the first one is a display."""
+
+    def __init__(self, path: str, setter: str, getters: list[tuple[Any, ...]], *, has_display: bool = False) -> None:
+        library = ctypes.WinDLL(path) if sys.platform == "win32" else ctypes.CDLL(path)
+        self.set = function(library, setter, ctypes.c_int, *[ctypes.c_void_p] * len(getters))
+        self.getters = [
+            functools.partial(function(library, name, ctypes.c_void_p, *[ctypes.c_int] * len(rest)), *rest)
+            for name, *rest in getters
+        ]
+        self.has_display = has_display
+
+
+class Binding(NamedTuple):
+    api: Api
+    handles: tuple[int | None, ...]
+
+
+@functools.cache
+def _apis() -> list[Api]:
+    if sys.platform == "win32":
+        return [Api("opengl32.dll", "wglMakeCurrent", [("wglGetCurrentDC",), ("wglGetCurrentContext",)])]
+    if sys.platform == "darwin":
+        framework = "/System/Library/Frameworks/OpenGL.framework/OpenGL"
+        return [Api(framework, "CGLSetCurrentContext", [("CGLGetCurrentContext",)])]
+    draw, read = ("eglGetCurrentSurface", 0x3059), ("eglGetCurrentSurface", 0x305A)
+    egl = [("eglGetCurrentDisplay",), draw, read, ("eglGetCurrentContext",)]
+    glx = [(f"glXGetCurrent{part}",) for part in ("Display", "Drawable", "ReadDrawable", "Context")]
+    found = []
+    with suppress(OSError):
+        found.append(Api(EGL_LIBRARY, "eglMakeCurrent", egl, has_display=True))
+    with suppress(OSError):
+        found.append(Api("libGL.so.1", "glXMakeContextCurrent", list(glx), has_display=True))
+    return found
+
+
+def current() -> Binding | None:
+    for api in _apis():
+        if api.getters[-1]():
+            return Binding(api, tuple(get() for get in api.getters))
+    return None
+
+
+def switch(old: Binding | None, new: Binding | None) -> None:
+    """Make `new` current in place of `old`. EGL and GLX each refuse while the other holds the thread."""
+    if old and (new is None or new.api is not old.api):
+        kept = old.handles[: old.api.has_display]
+        old.api.set(*kept, *[None] * (len(old.handles) - len(kept)))
+    if new:
+        new.api.set(*new.handles)
+        if new.api.getters[-1]() != new.handles[-1]:
+            raise DeviceError("The OpenGL context could not be made current; it may be lost. Make a new GPUPixelOps.")

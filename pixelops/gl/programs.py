@@ -1,0 +1,67 @@
+"""Compiles fragment shaders, each one once."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from importlib import resources
+from typing import Any
+
+import moderngl
+
+from pixelops.errors import DeviceError
+from pixelops.gl.context import Context
+from pixelops.lru import Lru
+
+DESKTOP_HEADER = "#version 140\n"
+ES_HEADER = "#version 300 es\n" + "".join(
+    f"precision highp {kind};\n" for kind in ("float", "int", "sampler2DArray", "isampler2DArray")
+)
+
+
+@functools.cache
+def read_glsl(name: str) -> str:
+    return resources.files("pixelops.glsl").joinpath(name).read_text("utf-8")
+
+
+class Program:
+    """A fragment shader that covers the viewport. The sampler named `T3` reads texture unit 3."""
+
+    def __init__(self, context: Context, source: str) -> None:
+        header = ES_HEADER if context.es else DESKTOP_HEADER
+        try:
+            program = context.gl.program(
+                vertex_shader=header + read_glsl("cover.vert"), fragment_shader=header + source
+            )
+        except moderngl.Error as error:
+            log = " ".join(str(error).split())[:400]
+            raise DeviceError(f"{context.renderer} could not compile a shader: {log}") from error
+        self._program = program
+        self._triangle = context.gl.vertex_array(program, [])
+        for name in program:
+            if name[0] == "T" and name[1:].isdigit():
+                program[name] = int(name[1:])
+        self.draw = functools.partial(self._triangle.render, moderngl.TRIANGLES, 3)
+
+    def setter(self, name: str, data: bytes) -> Callable[[], None] | None:
+        """A call that fills a uniform array, or None where the compiler has dropped it."""
+        uniform: Any = self._program.get(name, None)
+        if uniform is None:
+            return None
+        return functools.partial(uniform.write, data[: uniform.array_length * uniform.element_size])
+
+
+class Programs:
+    """The program cache. A plan keeps its own programs alive after they have left it."""
+
+    def __init__(self, context: Context, capacity: int = 1024) -> None:
+        self.context = context
+        self.compiled = 0
+        self._cache: Lru[Program] = Lru(capacity)
+
+    def get(self, source: str) -> Program:
+        def compile_() -> Program:
+            self.compiled += 1
+            return Program(self.context, source)
+
+        return self._cache.get(source, compile_)

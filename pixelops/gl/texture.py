@@ -1,0 +1,110 @@
+"""RGBA array textures that can be drawn to, filled and read."""
+
+from __future__ import annotations
+
+import functools
+from typing import NamedTuple
+
+import moderngl
+import numpy as np
+
+from pixelops.errors import DeviceError
+from pixelops.gl import raw
+from pixelops.gl.context import Context
+
+# Data starts this far from the corner. Row 0 and column 0 stay zero for good, so a shader gets padding by reading
+# there. Four, not one, keeps the data aligned with the blocks of pixels that rasterisers work on.
+MARGIN = 4
+
+
+class Format(NamedTuple):
+    name: str  # moderngl's
+    dtype: np.dtype
+    pixel_format: int
+    pixel_type: int
+
+
+FLOAT32 = Format("f4", np.dtype(np.float32), raw.RGBA, raw.FLOAT)
+FLOAT16 = Format("f2", np.dtype(np.float16), raw.RGBA, raw.FLOAT)
+INT32 = Format("i4", np.dtype(np.int32), raw.RGBA_INTEGER, raw.INT)
+BYTES = Format("f1", np.dtype(np.uint8), raw.RGBA, raw.UNSIGNED_BYTE)  # 0..255 seen as 0..1
+
+
+class Spec(NamedTuple):
+    """The room in a texture, margin apart."""
+
+    width: int
+    height: int
+    layers: int
+    format: Format
+
+    @property
+    def bytes(self) -> int:
+        return (self.width + MARGIN) * (self.height + MARGIN) * self.layers * 4 * self.format.dtype.itemsize
+
+    def holds(self, other: Spec) -> bool:
+        return self.format == other.format and all(
+            mine >= theirs for mine, theirs in zip(self[:3], other[:3], strict=True)
+        )
+
+
+class Texture:
+    """Every method needs the context to be current."""
+
+    def __init__(self, context: Context, spec: Spec) -> None:
+        self.context, self.spec = context, spec
+        self._framebuffers: dict[int, int] = {}
+        size = (spec.width + MARGIN, spec.height + MARGIN, spec.layers)
+        self.array = context.gl.texture_array(size, 4, dtype=spec.format.name)
+        context.check(f"allocating a texture of {size[0]}x{size[1]}x{size[2]} ({spec.bytes / 2**20:,.0f} MiB)")
+        self.array.filter = moderngl.NEAREST, moderngl.NEAREST
+        self.use = self.array.use
+        self.target(spec.layers)
+        clear = context.raw.clear_integers if spec.format is INT32 else context.raw.clear_floats
+        for layer in range(spec.layers):
+            clear(raw.COLOR, layer, bytes(16))
+        context.check(f"clearing a texture of {spec.bytes / 2**20:,.0f} MiB")
+
+    def __del__(self) -> None:
+        for name in self._framebuffers.values():
+            self.context.garbage.append(functools.partial(self.context.raw.delete_framebuffer, name))
+
+    def target(self, layers: int) -> None:
+        """Send draws to the first `layers` layers."""
+        if name := self._framebuffers.get(layers):
+            self.context.raw.bind_framebuffer(raw.FRAMEBUFFER, name)
+        elif name := self.context.raw.layered_framebuffer(self.array.glo, layers):
+            self._framebuffers[layers] = name
+        else:
+            raise DeviceError(
+                f"{self.context.renderer} cannot draw to a {self.spec.format.dtype} texture of "
+                f"{self.spec.width}x{self.spec.height}x{self.spec.layers}. Use a smaller input, or CPUOps."
+            )
+
+    def write(self, values: np.ndarray, width: int) -> None:
+        """Fill layer 0 with `values`, four to a texel, in rows of `width` texels."""
+        flat = np.ascontiguousarray(values, self.spec.format.dtype).reshape(-1)
+        rows, rest = divmod(flat.size, 4 * width)
+        if rows:
+            self.array.write(flat[: flat.size - rest], (MARGIN, MARGIN, 0, width, rows, 1))
+        if rest:
+            last = np.zeros(-(-rest // 4) * 4, flat.dtype)
+            last[:rest] = flat[-rest:]
+            self.array.write(last, (MARGIN, MARGIN + rows, 0, last.size // 4, 1, 1))
+
+    def read(self, width: int, height: int) -> np.ndarray:
+        """Layer 0, as one flat array."""
+        values = np.empty(width * height * 4, np.float32 if self.spec.format is FLOAT16 else self.spec.format.dtype)
+        self._read_to(values.ctypes.data, width, height)
+        return values
+
+    def copy_to(self, buffer: moderngl.Buffer, width: int, height: int) -> None:
+        """Layer 0 into a buffer, without leaving the GPU."""
+        self.context.raw.bind_buffer(raw.PIXEL_PACK_BUFFER, buffer.glo)
+        self._read_to(0, width, height)
+        self.context.raw.bind_buffer(raw.PIXEL_PACK_BUFFER, 0)
+
+    def _read_to(self, address: int, width: int, height: int) -> None:
+        self.target(1)
+        _, _, pixel_format, pixel_type = self.spec.format
+        self.context.raw.read_pixels(MARGIN, MARGIN, width, height, pixel_format, pixel_type, address)

@@ -1,0 +1,1 @@
+"""GPUPixelOps: the primitives as draws."""

@@ -1,0 +1,115 @@
+"""Primitives that are built from simpler nodes, and the general forms that serve when no kernel does."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from pixelops.gpu.index import ceil_div
+from pixelops.gpu.kernels.library import Library
+from pixelops.gpu.kernels.matmul import LONGEST_PRODUCT
+from pixelops.gpu.lowering import conv_problem
+from pixelops.gpu.node import Concat, Conv, MatMul, Node, copy_node, view_node
+from pixelops.gpu.reductions import reduction
+from pixelops.ops.primitives import Formula, Reduction, Widths, identity_of
+from pixelops.ops.views import Pad, Permute, Reshape, Slice, Windows
+from pixelops.tensor import is_float
+
+MOST_PARTS = 8  # in one concatenation, to leave samplers for what is fused with it
+
+ADD = Formula("Add", np.add, "{0} + {1}", "{0} + {1}")
+MULTIPLY = Formula("Mul", np.multiply, "{0} * {1}", "{0} * {1}")
+DISTANCE = Formula("Index", lambda i: np.maximum(i, ~i), integer="max({0}, -1 - {0})", exact=True)
+
+
+def _map(formula: Formula, *operands: Node) -> Node:
+    return Node(formula, operands, np.broadcast_shapes(*(x.shape for x in operands)), operands[0].dtype)
+
+
+def _padded(x: Node, widths: Widths, value: object = 0) -> Node:
+    """Pad the last axes."""
+    widths = ((0, 0),) * (len(x.shape) - len(widths)) + tuple(widths)
+    return view_node(x, Pad(widths, value=value)) if any(map(any, widths)) else x
+
+
+def copied(x: Node) -> Node:
+    return copy_node(x, x.axis)
+
+
+def largest_index(indices: Node) -> Node:
+    """It is below an axis's size if all indices, negative ones too, are in range."""
+    return reduction("max", _map(DISTANCE, indices), range(len(indices.shape)))
+
+
+def concat(parts: Sequence[Node], axis: int) -> Node:
+    while len(parts) > MOST_PARTS:
+        parts = [concat(parts[start : start + MOST_PARTS], axis) for start in range(0, len(parts), MOST_PARTS)]
+    first = parts[0]
+    shape = (*first.shape[:axis], sum(part.shape[axis] for part in parts), *first.shape[axis + 1 :])
+    return Node(Concat(axis), parts, shape, first.dtype) if len(parts) > 1 else first
+
+
+def pool(kind: Reduction, x: Node, windows: Windows, pads: Widths) -> Node:
+    rank = len(x.shape)
+    patches = view_node(_padded(x, pads, identity_of(kind, x.dtype)), windows)
+    reduced = reduction(kind, patches, range(rank, len(patches.shape)), window=True)
+    return view_node(reduced, Reshape(patches.shape[:rank]))
+
+
+def conv(library: Library, x: Node, w: Node, windows: Windows, pads: Widths, group: int) -> Node:
+    if len(pads) == 1:
+        flat = Windows((1, *windows.size), (1, *windows.strides), (1, *windows.dilations))
+        x, w = (view_node(node, Reshape((*node.shape[:2], 1, node.shape[2]))) for node in (x, w))
+        y = conv(library, x, w, flat, ((0, 0), *pads), group)
+        return view_node(y, Reshape((*y.shape[:2], y.shape[3])))
+    x = _padded(x, pads)
+    shape = (x.shape[0], w.shape[0], *windows.positions(x.shape))
+    if len(pads) == 2 and library.serves(conv_problem(x.shape, w, windows, group)):
+        return Node(Conv(windows, group), [x, w], shape, x.dtype)
+    # Any convolution is a sum of products over windows. The products are fused into the sum, and never stored.
+    rank, depth = len(pads), w.shape[1]
+    patches = view_node(x, windows, Reshape((shape[0], group, 1, depth, *shape[2:], *windows.size)))
+    filters = view_node(w, Reshape((group, shape[1] // group, depth, *[1] * rank, *windows.size)))
+    total = reduction("sum", _map(MULTIPLY, patches, filters), [3, *range(4 + rank, 4 + 2 * rank)])
+    return view_node(total, Reshape(shape))
+
+
+def matmul(a: Node, b: Node) -> Node:
+    batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    rank, inner = len(a.shape), a.shape[-1]
+    shape = (*batch, a.shape[-2], b.shape[-1])
+    if not is_float(a.dtype):
+        left, right = view_node(a, Reshape((*a.shape, 1))), view_node(b, Reshape((*b.shape[:-2], 1, *b.shape[-2:])))
+        return view_node(reduction("sum", _map(MULTIPLY, left, right), [rank - 1]), Reshape(shape))
+    pieces = _pieces(inner, math.prod(shape))
+    if pieces == 1:
+        return Node(MatMul(), [a, b], shape, a.dtype)
+    length = ceil_div(inner, 4 * pieces) * 4
+    spare = pieces * length - inner
+    left = view_node(
+        _padded(a, ((0, spare),)),
+        Reshape((*a.shape[:-1], pieces, length)),
+        Permute((*range(rank - 2), rank - 1, rank - 2, rank)),
+    )
+    right = view_node(_padded(b, ((0, spare), (0, 0))), Reshape((*b.shape[:-2], pieces, length, b.shape[-1])))
+    partial = Node(MatMul(partial=True), [left, right], (*batch, pieces, *shape[-2:]), a.dtype)
+    return view_node(reduction("sum", partial, [rank - 2]), Reshape(shape))
+
+
+def _pieces(inner: int, results: int) -> int:
+    """A long product is cut up to keep loops short, and one with few results to give the GPU enough fragments."""
+    return ceil_div(inner, 128 if results <= 4096 and inner >= 512 else LONGEST_PRODUCT)
+
+
+def scan(x: Node, axis: int) -> Node:
+    """Each round adds the element twice as far back as in the last."""
+    size, reach = x.shape[axis], 1
+    while reach < size:
+        kept = tuple(range(length - reach * (number == axis)) for number, length in enumerate(x.shape))
+        widths = tuple((reach * (number == axis), 0) for number in range(len(x.shape)))
+        x = _map(ADD, x, view_node(x, Slice(kept), Pad(widths)))
+        x.wide = True
+        reach *= 2
+    return x

@@ -1,0 +1,130 @@
+"""Writes and compiles the shaders that fill one tensor."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import moderngl
+
+from pixelops.gl.texture import BYTES, MARGIN
+from pixelops.gpu.index import Lanes
+from pixelops.gpu.kernels.matmul import emit_matmul
+from pixelops.gpu.layout import Packed
+from pixelops.gpu.lowering import Convolve
+from pixelops.gpu.node import Constant, Node, Reduce, Stored
+from pixelops.gpu.plan import Step
+from pixelops.gpu.reader import Reader, vector_type
+from pixelops.gpu.resources import Resources
+from pixelops.gpu.tables import Table
+
+
+@dataclass
+class Draw:
+    """A step whose textures have no numbers yet."""
+
+    node: Node
+    layers: int
+    label: str
+    multiplies: int
+    samplers: list[Node | Table] = field(default_factory=list)
+    calls: list[Callable[[], object]] = field(default_factory=list)
+    count: int = 1
+    weights: tuple[Node, moderngl.Buffer, int, int] | None = None
+
+    @property
+    def reads(self) -> list[Node]:
+        return [x for x in self.samplers if isinstance(x, Node)] + ([self.weights[0]] if self.weights else [])
+
+    def step(self, numbers: Mapping[Node | Table, int]) -> Step:
+        sources = [(unit, numbers[source]) for unit, source in enumerate(self.samplers)]
+        weights = (numbers[self.weights[0]], *self.weights[1:]) if self.weights else None
+        return Step(
+            self.label, self.multiplies, self.count, numbers[self.node], self.layers, sources, self.calls, weights
+        )
+
+
+def write_draw(
+    resources: Resources, node: Node, heart: Node | None, target: Stored, stored: Mapping[Node, Stored]
+) -> Draw:
+    layout = target.layout
+    width, height, layers = layout.extent
+    draw = Draw(node, layers, _label(node, heart), _multiplies(heart))
+    viewport = resources.context.raw.viewport
+
+    def load_program(group: int) -> Callable[[], object]:
+        reader = Reader(stored, resources.context.limits.texture_side, resources.half)
+        program = resources.programs.get(_source(reader, node, heart, target, group))
+        draw.samplers = reader.samplers
+        draw.calls += filter(None, itertools.starmap(program.setter, reader.uniforms().items()))
+        return program.draw
+
+    render = load_program(0)
+    if heart is None or not isinstance(heart.op, Convolve) or heart.op.kernel.weights == "texture":
+        draw.calls += [functools.partial(viewport, MARGIN, MARGIN, width, height), render]
+        return draw
+
+    # Each group of output slices has weights of its own, and so a draw of its own.
+    assert isinstance(layout, Packed)
+    table, draw.count = heart.inputs[1], layout.groups
+    buffer = _weight_buffer(resources, draw, table, stored) if heart.op.kernel.weights == "block" else None
+    size = table.shape[1] * 16
+    for group in range(layout.groups):
+        if buffer:
+            draw.calls.append(functools.partial(buffer.bind_to_uniform_block, 0, offset=group * size, size=size))
+        elif group:
+            render = load_program(group)
+        draw.calls += [functools.partial(viewport, *layout.viewport(group)), render]
+    return draw
+
+
+def _weight_buffer(resources: Resources, draw: Draw, table: Node, stored: Mapping[Node, Stored]) -> moderngl.Buffer:
+    if isinstance(table.op, Constant):
+        return resources.buffer(table.op.array)
+    width, height, _ = stored[table].layout.extent
+    buffer = resources.context.gl.buffer(reserve=width * height * 16, dynamic=True)
+    draw.weights = table, buffer, width, height
+    return buffer
+
+
+def _source(reader: Reader, node: Node, heart: Node | None, target: Stored, group: int) -> str:
+    layout = target.layout
+    outputs = layout.outputs(reader)
+    if heart is not None:
+        assert isinstance(layout, Packed)
+        cell, (first, second) = layout.cell(reader), heart.inputs
+        if isinstance(heart.op, Convolve):
+            values = heart.op.kernel.emit(reader, heart.op.problem, first, second, cell, group)
+        else:
+            values = emit_matmul(reader, first, second, layout, cell)
+        for lanes, value in zip(outputs, values, strict=True):
+            reader.provide(heart, lanes, value)
+    kind = vector_type(node.dtype)
+
+    def texel(lanes: Lanes) -> str:
+        value = reader.read(node, lanes)
+        if len(lanes) < 4:  # so that the compiler drops the work for the unused lanes
+            value = f"{kind}({value}.{'xyz'[: len(lanes)]}{', 0' * (4 - len(lanes))})"
+        return f"vec4({value}) / 255.0" if target.format is BYTES else value
+
+    return reader.source("vec4" if target.format is BYTES else kind, [texel(lanes) for lanes in outputs])
+
+
+def _label(node: Node, heart: Node | None) -> str:
+    op = (heart or node).op
+    if isinstance(op, Convolve):
+        p = op.problem
+        return f"Conv {p.depth}->{p.channels} {'x'.join(map(str, p.windows.size))} [{op.kernel}] {node.shape}"
+    name = f"Reduce {op.kind}" if isinstance(op, Reduce) else getattr(op, "name", type(op).__name__)
+    return f"{name} {node.shape}"
+
+
+def _multiplies(heart: Node | None) -> int:
+    if heart is None:
+        return 0
+    if isinstance(heart.op, Convolve):
+        return heart.size * heart.op.problem.depth * math.prod(heart.op.windows.size)
+    return heart.size * heart.inputs[0].shape[-1]

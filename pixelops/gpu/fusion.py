@@ -1,0 +1,91 @@
+"""Decides which nodes get a texture and a draw. The rest are computed inside the draw that reads them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Sequence
+from typing import NamedTuple
+
+from pixelops.gpu.node import TRANSFER, Concat, Constant, Conv, MatMul, Node, Reduce
+from pixelops.ops.primitives import Formula
+from pixelops.ops.views import Pad, View
+
+MOST_NODES = 48  # in one draw: more would save little, and take long to compile
+
+
+class Use(NamedTuple):
+    draw: Node | None
+    path: Hashable  # how the draw reaches the node; None if only through maps, element for element
+    repeated: bool = False  # elements are read more than once, so computing them on the spot would repeat work
+    looped: bool = False
+
+
+SHARED = Use(None, None, repeated=True)
+
+
+def fuse(order: Sequence[Node], outputs: Collection[Node], samplers: int) -> dict[Node, Node | None]:
+    """The nodes to draw, in order, each with the convolution or matrix product at its heart, if it has one."""
+    forced = set(outputs)
+    while True:
+        draws = _group(order, forced)
+        extra = _overflow(order, draws, samplers)
+        if not extra:
+            return {node: draws[node] for node in order if node in draws}
+        forced |= extra
+
+
+def _group(order: Sequence[Node], forced: Collection[Node]) -> dict[Node, Node | None]:
+    draws: dict[Node, Node | None] = {}
+    uses: defaultdict[Node, set[Use]] = defaultdict(set)
+    for node in reversed(order):
+        if not node.inputs:
+            continue
+        use = next(iter(uses[node])) if len(uses[node]) == 1 else SHARED
+        if node in forced or not _fits_inside(node, use, draws):
+            use, draws[node] = Use(node, None), None
+        if isinstance(node.op, Conv | MatMul) and use.draw:
+            draws[use.draw] = node
+        for slot, source in enumerate(node.inputs):
+            uses[source].add(_through(node, slot, use))
+    return draws
+
+
+def _fits_inside(node: Node, use: Use, draws: dict[Node, Node | None]) -> bool:
+    if isinstance(node.op, View):
+        return True
+    if use.repeated or use.draw is None:
+        return False
+    if isinstance(node.op, Conv | MatMul):  # it computes whole blocks, so it sets the draw's layout
+        root = use.draw
+        return use.path is None and draws[root] is None and root.axis == node.axis and root.op is not TRANSFER
+    return not (isinstance(node.op, Reduce) and use.looped)
+
+
+def _through(node: Node, slot: int, use: Use) -> Use:
+    source = node.inputs[slot]
+    if isinstance(node.op, Conv | MatMul):
+        return SHARED
+    if isinstance(node.op, Formula) and source.shape == node.shape:
+        return use
+    spread = node.size >= 2 * source.size and not isinstance(node.op, Concat | Pad)
+    return Use(use.draw, (node, slot), use.repeated or spread, use.looped or isinstance(node.op, Reduce))
+
+
+def _overflow(order: Sequence[Node], draws: Collection[Node], samplers: int) -> set[Node]:
+    """Further nodes to draw, so that no draw has too many nodes or textures."""
+    extra: set[Node] = set()
+    members: dict[Node, set[Node]] = {}  # of each node that is computed on the spot, with the textures that it reads
+
+    def is_texture(node: Node) -> bool:
+        if isinstance(node.op, Constant):
+            return node.op.compact.size > 1
+        return not node.inputs or node in draws or node in extra
+
+    for node in order:
+        while True:
+            inside = [x for x in node.inputs if x.inputs and not is_texture(x)]
+            members[node] = set(node.inputs).union(*(members[x] for x in inside))
+            if not inside or (len(members[node]) <= MOST_NODES and sum(map(is_texture, members[node])) <= samplers):
+                break
+            extra.add(max(inside, key=lambda x: len(members[x])))
+    return extra

@@ -1,0 +1,134 @@
+"""Symbolic index arithmetic. What can be settled here costs nothing in the shader.
+
+It is how four lanes read through a chain of views are found to share one texel.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+
+class Variable(NamedTuple):
+    """A GLSL int that lies in `0 <= value < count` wherever the result is used."""
+
+    name: str
+    count_: int
+
+
+class Division(NamedTuple):
+    dividend: Index
+    divisor: int
+    remainder: bool
+
+
+Atom = Variable | Division
+
+
+def _span(atom: Atom) -> tuple[int, int]:
+    if isinstance(atom, Variable):
+        return 0, atom.count_ - 1
+    if atom.remainder:
+        return 0, atom.divisor - 1
+    return atom.dividend.low // atom.divisor, atom.dividend.high // atom.divisor
+
+
+class Index:
+    """A sum of atoms times whole numbers, plus `offset`. Division rounds down."""
+
+    __slots__ = ("_hash", "high", "low", "offset", "terms")
+
+    def __init__(self, offset: int = 0, terms: Iterable[tuple[Atom, int]] = ()) -> None:
+        self.offset = self.low = self.high = offset
+        self.terms = tuple(term for term in terms if term[1])
+        self._hash = hash((offset, self.terms))
+        for atom, factor in self.terms:
+            ends = [end * factor for end in _span(atom)]
+            self.low += min(ends)
+            self.high += max(ends)
+
+    @staticmethod
+    def variable(name: str, count: int) -> Index:
+        return Index(0, [(Variable(name, count), 1)] if count > 1 else [])
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Index) and self.offset == other.offset and self.terms == other.terms
+
+    def __add__(self, other: Index | int) -> Index:
+        if not isinstance(other, Index):
+            return Index(self.offset + other, self.terms) if other else self
+        terms = dict(self.terms)
+        for atom, factor in other.terms:
+            terms[atom] = terms.get(atom, 0) + factor
+        return Index(self.offset + other.offset, terms.items())
+
+    def __sub__(self, other: int) -> Index:
+        return self + -other
+
+    def __mul__(self, by: int) -> Index:
+        return self if by == 1 else Index(self.offset * by, [(atom, factor * by) for atom, factor in self.terms])
+
+    def __floordiv__(self, by: int) -> Index:
+        return divmod(self, by)[0]
+
+    def __mod__(self, by: int) -> Index:
+        return divmod(self, by)[1]
+
+    def __divmod__(self, by: int) -> tuple[Index, Index]:
+        whole, rest = self._split(by)
+        if rest.low >= 0 and rest.high < by:
+            return whole, rest
+        if rest.low < 0:  # GLSL leaves negative division undefined, so the terms must stay together
+            whole, rest = Index(), self
+        for unit in sorted({math.gcd(factor, by) for _, factor in rest.terms} - {1, by}, reverse=True):
+            units, small = rest._split(unit)
+            if small.low >= 0 and small.high < unit:  # (4a + 1) // 8 is a // 2
+                quotient, remainder = divmod(units, by // unit)
+                return whole + quotient, remainder * unit + small
+        return whole + Index(0, [(Division(rest, by, False), 1)]), Index(0, [(Division(rest, by, True), 1)])
+
+    def _split(self, by: int) -> tuple[Index, Index]:
+        """`whole, rest` with `self == whole * by + rest`."""
+        whole = [(atom, factor // by) for atom, factor in self.terms if factor % by == 0]
+        return Index(self.offset // by, whole), Index(self.offset % by, [term for term in self.terms if term[1] % by])
+
+
+ZERO = Index()
+
+Position = tuple[Index, ...]  # of one element
+Lanes = tuple[Position, ...]  # the one to four elements that make a vector; its other lanes hold anything
+
+
+def ravel(position: Sequence[Index], shape: Sequence[int]) -> Index:
+    flat = ZERO
+    for index, size in zip(position, shape, strict=True):
+        flat = flat * size + index
+    return flat
+
+
+def unravel(flat: Index, shape: Sequence[int]) -> Position:
+    position = [ZERO] * len(shape)
+    varying = [axis for axis, size in enumerate(shape) if size > 1]
+    for axis in reversed(varying[1:]):
+        flat, position[axis] = divmod(flat, shape[axis])
+    if varying:
+        position[varying[0]] = flat
+    return tuple(position)
+
+
+def replaced(position: Position, axis: int, index: Index) -> Position:
+    return (*position[:axis], index, *position[axis + 1 :])
+
+
+def broadcast(position: Position, shape: Sequence[int]) -> Position:
+    """Where `position` falls in an operand of `shape`."""
+    last = position[len(position) - len(shape) :]
+    return tuple(index if size > 1 else ZERO for index, size in zip(last, shape, strict=True))
+
+
+def ceil_div(a: int, b: int) -> int:
+    return -(-a // b)

@@ -1,0 +1,201 @@
+"""Convolution kernels. One generator writes them all; a `ConvKernel` says which."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from pixelops.gl.limits import Limits
+from pixelops.gpu.index import Index, ceil_div
+from pixelops.gpu.kernels.taps import Taps, Terms, taps_of, winograd_weights
+from pixelops.gpu.layout import Block, Cell
+from pixelops.gpu.node import Constant, Node, constant_node, view_node
+from pixelops.gpu.reader import Reader
+from pixelops.ops.views import Pad, Permute, Reshape, Windows
+
+LONGEST_BODY = 2_600  # multiply-adds in one loop step; beyond it, the rows of the window are looped over as well
+LONGEST_LITERAL = 20_000  # multiply-adds in a shader with its weights written out
+ROW_ALIGNMENT = 16  # texels: uniform blocks may start at any multiple of 256 bytes
+
+
+class ConvProblem(NamedTuple):
+    batch: int
+    depth: int  # input channels for each output
+    channels: int  # of the output
+    height: int
+    width: int
+    windows: Windows
+    group: int
+    fixed: bool  # the weights are known and finite
+
+    @property
+    def depthwise(self) -> bool:
+        return self.group > 1 and self.depth == 1 and self.channels == self.group
+
+
+@dataclass(frozen=True)
+class ConvKernel:
+    weights: Literal["texture", "block", "literal"]
+    block: Block
+    winograd: int = 0  # along this many axes, x first
+    unrolled: bool = False  # no loops; literal weights need this
+
+    def __str__(self) -> str:
+        slices, height, width = self.block
+        extras = ("", " winograd-x", " winograd")[self.winograd] + " unrolled" * (self.unrolled and self.weights != "literal")
+        return f"{self.weights} {slices}x{height}x{width}{extras}"
+
+    def applies(self, p: ConvProblem, limits: Limits) -> bool:
+        slices = self.block.slices
+        if self.block.texels > limits.draw_buffers or slices > ceil_div(p.channels, 4):
+            return False
+        if p.group > 1 and not p.depthwise and (p.depth % 4 or p.channels // p.group % (4 * slices)):
+            return False
+        for axis in range(2 - self.winograd, 2):
+            plain = p.windows.strides[axis] == p.windows.dilations[axis] == 1
+            if not (p.fixed and plain and p.windows.size[axis] % 3 == 0 and self.block[1 + axis] % 2 == 0):
+                return False
+        if self.unrolled and self.multiplies(p) * p.depth > LONGEST_LITERAL:
+            return False
+        if self.weights == "literal":
+            return p.fixed
+        if self.weights == "block":
+            fits = self.row_texels(p) * 16 <= limits.block_bytes and ROW_ALIGNMENT * 16 % limits.block_alignment == 0
+            if not fits:
+                return False
+        rows = p.windows.size[0] if self.loops_over_rows(p) else 1
+        steps = (rows + 1) * ceil_div(p.depth, 4)
+        return self.multiplies(p) * min(p.depth, 4) <= 2 * LONGEST_BODY * rows and steps <= limits.loop_steps // 2
+
+    def taps(self, p: ConvProblem, *, one_row: bool = False) -> tuple[Taps, Taps]:
+        (rows, columns), strides, dilations = p.windows.size, p.windows.strides, p.windows.dilations
+        return (
+            taps_of(self.block.height, 1 if one_row else rows, strides[0], dilations[0], self.winograd == 2),
+            taps_of(self.block.width, columns, strides[1], dilations[1], self.winograd >= 1),
+        )
+
+    def multiplies(self, p: ConvProblem) -> int:
+        """In one fragment, for each input channel."""
+        down, across = self.taps(p)
+        return down.multiplies * across.multiplies * min(4 * self.block.slices, p.channels)
+
+    def loops_over_rows(self, p: ConvProblem) -> bool:
+        return not self.unrolled and self.winograd < 2 and self.multiplies(p) * min(p.depth, 4) > LONGEST_BODY
+
+    def row_texels(self, p: ConvProblem) -> int:
+        """The weights of one group of output slices."""
+        down, across = self.taps(p)
+        used = _padded_depth(p) * len(down.products) * len(across.products) * self.block.slices
+        return ceil_div(used, ROW_ALIGNMENT) * ROW_ALIGNMENT
+
+    def arrange(self, p: ConvProblem, w: Node) -> Node:
+        """The weights as `[group, texel, output lane]`, in the order input slice, tap, output slice, input lane."""
+        if self.winograd:
+            assert isinstance(w.op, Constant)
+            values = w.op.array
+            for axis in range(4 - self.winograd, 4):
+                values = winograd_weights(values, axis)
+            w = constant_node(values.astype(np.float32))
+        slices, lanes = self.block.slices, min(4, p.depth)
+        groups, taps = ceil_div(p.channels, 4 * slices), w.shape[2] * w.shape[3]
+        used = _padded_depth(p) * taps * slices
+        return view_node(
+            w,
+            Pad(((0, -p.channels % (4 * slices)), (0, -p.depth % lanes), (0, 0), (0, 0))),
+            Reshape((groups, slices, 4, _padded_depth(p) // lanes, lanes, taps)),
+            Permute((0, 3, 5, 1, 4, 2)),
+            Reshape((groups, used, 4)),
+            Pad(((0, 0), (0, self.row_texels(p) - used), (0, 0))),
+        )
+
+    def emit(self, reader: Reader, p: ConvProblem, x: Node, table: Node, cell: Cell, group: int) -> list[str]:
+        """Write the kernel, and name its results layer by layer. Only literal weights depend on `group`."""
+        if self.weights == "block":
+            reader.declarations.append(f"layout(std140) uniform Weights {{ vec4 W[{self.row_texels(p)}]; }};")
+
+        def weight(at: Index) -> str:
+            if self.weights == "literal":
+                return f"vec4({', '.join(map(_literal, table.op.array[group, at.offset]))})"
+            with reader.literal_numbers():
+                if self.weights == "block":
+                    return reader.let("vec4", f"W[{reader.index(at)}]")
+                row = cell.slice // self.block.slices
+                return reader.read(table, tuple((row, at, Index(lane)) for lane in range(4)))
+
+        return _Writer(self, reader, p, x, cell, weight).write()
+
+
+def _padded_depth(p: ConvProblem) -> int:
+    return p.depth + -p.depth % min(4, p.depth)
+
+
+def _literal(value: np.floating) -> str:
+    return np.format_float_scientific(np.float32(value), trim="0")
+
+
+class _Writer:
+    def __init__(
+        self, kernel: ConvKernel, reader: Reader, p: ConvProblem, x: Node, cell: Cell, weight: Callable[[Index], str]
+    ) -> None:
+        self.kernel, self.reader, self.p, self.x, self.cell, self.weight = kernel, reader, p, x, cell, weight
+        self.rows = p.windows.size[0] if kernel.loops_over_rows(p) else 1
+        self.down, self.across = kernel.taps(p, one_row=self.rows > 1)
+        self.slices = range(kernel.block.slices)
+        places = itertools.product(self.slices, range(self.down.totals), range(self.across.totals))
+        self.totals = {place: reader.variable("vec4", "vec4(0)") for place in places}
+
+    def write(self) -> list[str]:
+        whole, spare = divmod(self.p.depth, 4)
+        if self.kernel.unrolled:
+            for number in range(whole):
+                self._add_slice(Index(number), 4)
+        elif whole:
+            with self.reader.loop(whole) as index:
+                self._add_slice(index, 4)
+        if spare:  # the lanes past the last channel may hold anything, so they are never touched
+            self._add_slice(Index(whole), spare)
+        return [
+            self._combine(rows, columns, lambda y, x, m=m: self.totals[m, y, x])  # type: ignore[misc]
+            for m, rows, columns in itertools.product(self.slices, self.down.outputs, self.across.outputs)
+        ]
+
+    def _add_slice(self, slice_: Index, lanes: int) -> None:
+        """Add what one slice of the input gives to every running sum."""
+        taps = list(itertools.product(self.down.products, self.across.products))
+        stride = min(4, self.p.depth)
+        with self.reader.loop(self.rows) as row:
+            first = (slice_ * self.rows + row) * (len(taps) * len(self.slices) * stride)
+            for (tap, uses), m in itertools.product(enumerate(taps), self.slices):
+                products = [
+                    (self.totals[m, y.total, x.total], self._operand(slice_, m, row, y.inputs, x.inputs, lanes))
+                    for y, x in itertools.product(*uses)
+                ]
+                for lane in range(lanes):
+                    w = self.weight(first + ((tap * len(self.slices) + m) * stride + lane))
+                    part = "" if self.p.depthwise else f".{'xyzw'[lane]}"
+                    self.reader.line(" ".join(f"{total} += {w} * {value}{part};" for total, value in products))
+
+    def _operand(self, slice_: Index, m: int, row: Index, rows: Terms, columns: Terms, lanes: int) -> str:
+        p, cell, windows = self.p, self.cell, self.p.windows
+        if p.depthwise:
+            slice_, lanes = cell.slice + m, 4
+        elif p.group > 1:
+            slice_ += cell.slice // (p.channels // p.group // 4) * (p.depth // 4)
+        top, left = cell.y * windows.strides[0] + row * windows.dilations[0], cell.x * windows.strides[1]
+        channels = [slice_ * 4 + lane for lane in range(lanes)]
+
+        def read(y: int, x: int) -> str:
+            return self.reader.read(self.x, tuple((cell.item, channel, top + y, left + x) for channel in channels))
+
+        return self._combine(rows, columns, read)
+
+    def _combine(self, rows: Terms, columns: Terms, value: Callable[[int, int], str]) -> str:
+        def total(terms: list[tuple[int, str]]) -> str:
+            text = terms[0][1] + "".join(f" {'-+'[sign > 0]} {name}" for sign, name in terms[1:])
+            return self.reader.let("vec4", text)
+
+        return total([(down, total([(sign, value(y, x)) for sign, x in columns])) for down, y in rows])

@@ -1,0 +1,247 @@
+"""Where each element of a tensor lies in a texture. Nothing else knows."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pixelops.errors import DeviceError
+from pixelops.gl.texture import MARGIN
+from pixelops.gpu.index import ZERO, Index, Lanes, Position, ceil_div, ravel, unravel
+from pixelops.gpu.shader import Shader
+from pixelops.tensor import Shape
+
+Viewport = tuple[int, int, int, int]
+
+
+class Guard(NamedTuple):
+    """A condition under which a read gives the element and not zero."""
+
+    condition: str
+    on_columns: bool  # it varies along the last axis, so it is cheapest to apply to the x coordinate
+
+
+class Texel(NamedTuple):
+    x: str
+    y: str
+    layer: str
+    lane: Index
+
+
+class Block(NamedTuple):
+    """What one fragment holds: a texel for each slice of four channels at each of its pixels."""
+
+    slices: int = 1
+    height: int = 1
+    width: int = 1
+
+    @property
+    def texels(self) -> int:
+        return self.slices * self.height * self.width
+
+
+class Cell(NamedTuple):
+    """The first element of a fragment's block."""
+
+    item: Index
+    slice: Index
+    y: Index
+    x: Index
+
+
+def _too_large(shape: Shape, side: int) -> DeviceError:
+    return DeviceError(
+        f"A tensor of shape {shape} does not fit in this GPU's largest texture, of {side} texels a side. "
+        "Use a smaller input or batch, or CPUOps."
+    )
+
+
+def _powers_of_two(largest: int) -> list[int]:
+    return [1 << bits for bits in range(max(largest, 0).bit_length())]
+
+
+def _guarded(shader: Shader, x: str, y: str, guards: Sequence[Guard]) -> tuple[str, str]:
+    """Send a read that fails a guard to the texture's zero row or column."""
+    x, y = shader.let("int", x), shader.let("int", y)
+    for condition, on_columns in guards:
+        if on_columns:
+            x = shader.let("int", f"{condition} ? {x} : 0")
+        else:
+            y = shader.let("int", f"{condition} ? {y} : 0")
+    return x, y
+
+
+def _unfold(shader: Shader, address: str, width: int, layout: Layout) -> tuple[str, str]:
+    """Column and row of `address` in rows of `width`, a power of two."""
+    mask, bits = shader.size(width - 1, (layout, "mask")), shader.size(width.bit_length() - 1, (layout, "bits"))
+    return shader.let("int", f"{address} & {mask}"), shader.let("int", f"{address} >> {bits}")
+
+
+def _fragment_xy(shader: Shader) -> tuple[str, str]:
+    return shader.let("int", f"int(gl_FragCoord.x) - {MARGIN}"), shader.let("int", f"int(gl_FragCoord.y) - {MARGIN}")
+
+
+@dataclass(frozen=True)
+class Flat:
+    """NumPy's own order, four elements to a texel. It is for crossing the bus: shaders pack and unpack it."""
+
+    shape: Shape
+    row: int  # texels
+
+    axis = None
+    block = Block()
+
+    @staticmethod
+    @functools.lru_cache(4096)
+    def of(shape: Shape, side: int) -> Flat:
+        texels, room = ceil_div(math.prod(shape), 4), side - MARGIN
+        rows = _powers_of_two(room)
+        for row in rows[min(8, len(rows) - 1) :]:
+            if ceil_div(texels, row) <= min(room, 4 * row if row < rows[-1] else room):
+                return Flat(shape, row)
+        raise _too_large(shape, side)
+
+    @functools.cached_property
+    def extent(self) -> tuple[int, int, int]:
+        texels = ceil_div(math.prod(self.shape), 4)
+        return min(texels, self.row), ceil_div(texels, self.row), 1
+
+    def _hidden(self, shader: Shader, flat: Index) -> Index:
+        """Keep the algebra from using that a width divides by four, or each width would need its own program."""
+        if sum(size > 1 for size in self.shape) < 2:
+            return flat
+        return shader.opaque(shader.index(flat), math.prod(self.shape) + 3)
+
+    def locate(self, shader: Shader, position: Position, guards: Sequence[Guard]) -> Texel:
+        address, lane = divmod(self._hidden(shader, ravel(position, self.shape)), 4)
+        x, y = _unfold(shader, shader.index(address), self.row, self)
+        return Texel(*_guarded(shader, f"{x} + {MARGIN}", f"{y} + {MARGIN}", guards), "0", lane)
+
+    def outputs(self, shader: Shader) -> list[Lanes]:
+        x, y = _fragment_xy(shader)
+        size = math.prod(self.shape)
+        first = shader.opaque(f"{y} * {shader.size(self.row, (self, 'row'))} + {x}", ceil_div(size, 4)) * 4
+        return [tuple(unravel(self._hidden(shader, first + lane), self.shape) for lane in range(min(4, size)))]
+
+
+@dataclass(frozen=True)
+class Packed:
+    """One axis, the channels, goes four to a texel. The last two others are y and x, and the rest are the batch.
+
+    A fragment's block lies in the layers of an array texture. Each group of `block.slices` slices has a tile, in which
+    the batch items lie one below the other. A tile that would be too long folds into rows of `fold` texels.
+    """
+
+    shape: Shape
+    axis: int
+    block: Block
+    across: int = 1  # tiles side by side
+    fold: int = 0
+
+    @staticmethod
+    @functools.lru_cache(4096)
+    def of(shape: Shape, axis: int, block: Block, side: int) -> Packed:
+        groups, room = Packed(shape, axis, block).groups, side - MARGIN
+        counts = _powers_of_two(groups)
+        # Roughly square, for the rasteriser's sake, unless that leaves many tiles empty.
+        best = max(n for n in counts if n * n <= groups and -groups % n <= groups // 16)
+        counts.sort(key=lambda n: abs(math.log2(n / best)))
+        for fold, across in itertools.product([0, *reversed(_powers_of_two(room))], counts):
+            layout = Packed(shape, axis, block, across, fold)
+            if max(layout.extent[:2]) <= room:
+                return layout
+        raise _too_large(shape, side)
+
+    @functools.cached_property
+    def _others(self) -> Shape:
+        """The axes other than the channels, of which there are at least two."""
+        others = self.shape[: self.axis] + self.shape[self.axis + 1 :]
+        return (1,) * (2 - len(others)) + others
+
+    @property
+    def channels(self) -> int:
+        return self.shape[self.axis] if self.shape else 1
+
+    @property
+    def groups(self) -> int:
+        return ceil_div(self.channels, 4 * self.block.slices)
+
+    @functools.cached_property
+    def _cells(self) -> tuple[int, int, int]:
+        """Batch items, and the rows and columns of blocks in each."""
+        *batch, height, width = self._others
+        return math.prod(batch), ceil_div(height, self.block.height), ceil_div(width, self.block.width)
+
+    @functools.cached_property
+    def _tile(self) -> tuple[int, int]:
+        items, rows, columns = self._cells
+        return (self.fold, ceil_div(items * rows * columns, self.fold)) if self.fold else (columns, items * rows)
+
+    @functools.cached_property
+    def extent(self) -> tuple[int, int, int]:
+        return self.across * self._tile[0], ceil_div(self.groups, self.across) * self._tile[1], self.block.texels
+
+    def viewport(self, group: int) -> Viewport:
+        (row, column), (width, height) = divmod(group, self.across), self._tile
+        return MARGIN + column * width, MARGIN + row * height, width, height
+
+    def locate(self, shader: Shader, position: Position, guards: Sequence[Guard]) -> Texel:
+        others = position[: self.axis] + position[self.axis + 1 :]
+        *batch, y, x = (ZERO,) * (2 - len(others)) + others
+        slice_, lane = divmod(position[self.axis] if position else ZERO, 4)
+        cell, within = zip(*map(divmod, (slice_, y, x), self.block), strict=True)
+        items, rows, columns = self._cells
+        left, top = shader.index(cell[2]), shader.index(cell[1])
+        if items > 1:
+            item = shader.index(ravel(batch, self._others[:-2]))
+            top = shader.let("int", f"{item} * {shader.size(rows, (self, 'rows'))} + {top}")
+        if self.fold:
+            address = shader.let("int", f"{top} * {shader.size(columns, (self, 'columns'))} + {left}")
+            left, top = _unfold(shader, address, self.fold, self)
+        corner = [shader.let("int", f"{coordinate} + {MARGIN}") for coordinate in (left, top)]
+        group = cell[0] if self.groups > 1 else ZERO
+        for axis, tile in enumerate(reversed(divmod(group, self.across))):
+            if tile != ZERO:
+                step = shader.size(self._tile[axis], (self, axis))
+                corner[axis] = f"{shader.index(tile)} * {step} + {corner[axis]}"
+        return Texel(*_guarded(shader, corner[0], corner[1], guards), shader.index(ravel(within, self.block)), lane)
+
+    def cell(self, shader: Shader) -> Cell:
+        """The block that this fragment computes."""
+        left, top = _fragment_xy(shader)
+        items, rows, columns = self._cells
+        tile_x = tile_y = item = "0"
+        if self.across > 1:
+            tile_x, left = shader.split(left, self._tile[0], self.across, (self, 0))
+        if self.groups > self.across:
+            tile_y, top = shader.split(top, self._tile[1], self.groups, (self, 1))
+        if self.fold:
+            address = shader.let("int", f"({top}) * {shader.size(self.fold, (self, 'fold'))} + {left}")
+            top, left = shader.split(address, columns, items * rows, (self, "columns"))
+        if items > 1:
+            item, top = shader.split(shader.let("int", top), rows, items, (self, "rows"))
+        group = shader.opaque(f"{tile_y} * {self.across} + {tile_x}", self.groups)
+        y, x = shader.opaque(top, rows), shader.opaque(left, columns)
+        return Cell(shader.opaque(item, items), group * self.block.slices, y * self.block.height, x * self.block.width)
+
+    def lanes(self, cell: Cell, slice_: int = 0, y: int = 0, x: int = 0) -> Lanes:
+        """The elements of one texel of a block."""
+        others = (*unravel(cell.item, self._others[:-2]), cell.y + y, cell.x + x)
+        others = others[len(others) - max(len(self.shape) - 1, 0) :]
+        live = min(4, self.channels - 4 * slice_) if self.groups == 1 else 4
+        first = (cell.slice + slice_) * 4
+        return tuple(
+            (*others[: self.axis], first + lane, *others[self.axis :])[: len(self.shape)] for lane in range(live)
+        )
+
+    def outputs(self, shader: Shader) -> list[Lanes]:
+        """The elements that this fragment writes, layer by layer."""
+        cell = self.cell(shader)
+        return [self.lanes(cell, *within) for within in itertools.product(*map(range, self.block))]
+
+
+Layout = Flat | Packed

@@ -1,0 +1,212 @@
+"""GPUPixelOps: the primitives, recorded as nodes and drawn when a result is needed."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Sequence
+from typing import Any
+from weakref import WeakKeyDictionary, WeakSet
+
+import numpy as np
+
+from pixelops.cpu.ops import CPUOps, check_indices
+from pixelops.errors import InputError
+from pixelops.gl.context import Context
+from pixelops.gpu import composites
+from pixelops.gpu.engine import Engine
+from pixelops.gpu.node import Gather, IndexCheck, Node, constant_node, view_node
+from pixelops.gpu.pool import TexturePool
+from pixelops.gpu.reductions import reduction
+from pixelops.gpu.tensor import NARROW, TRACE, WIDE, DeviceTensor, NeedsValues, fits_shaders
+from pixelops.ops.primitives import Formula, Reduction, Widths
+from pixelops.ops.registry import as_tensor
+from pixelops.ops.views import Pad, View, Windows
+from pixelops.tensor import HostTensor, Shape, Tensor, constant, is_float
+
+LONGEST_BACKLOG = 256  # pending nodes in a row
+MOST_CHECKS = 16
+
+
+class GPUPixelOps(CPUOps):
+    """Runs operators in fragment shaders, and inherits what shaders should not do.
+
+    `precision` is how tensors are stored; arithmetic is float32 either way. Give another instance's `pool`
+    to share its context and its textures.
+    """
+
+    device_type = "gpu"
+
+    def __init__(self, *, precision: str = "fp32", pool: TexturePool | None = None) -> None:
+        super().__init__()
+        if precision not in ("fp32", "fp16"):
+            raise InputError(f"precision must be 'fp32' or 'fp16', not {precision!r}.")
+        self.precision = precision
+        self._owns_context = pool is None
+        self.pool = pool or TexturePool(Context(es=os.environ.get("PIXELOPS_GL") == "es"))
+        self.engine = Engine(self.pool, half=precision == "fp16")
+        self.renderer, self.software = self.pool.context.renderer, self.pool.context.software
+        self._pending: WeakSet[DeviceTensor] = WeakSet()
+        self._host_nodes: WeakKeyDictionary[Tensor, Node] = WeakKeyDictionary()
+
+    @property
+    def draws(self) -> int:
+        """How many draws have been issued."""
+        return self.engine.draws
+
+    def tensor(self, value: Any) -> Tensor:
+        """Upload an array now. One that shaders cannot hold (float64, strings, no elements) stays on the host."""
+        if isinstance(value, DeviceTensor) and value.engine.context is self.engine.context:
+            return value
+        x = HostTensor(value) if isinstance(value, np.ndarray) else as_tensor(value)  # the upload is the copy
+        if not x.size or not fits_shaders(x):
+            return super().tensor(value)
+        return DeviceTensor(self.engine, self.engine.upload(x.array))
+
+    def finish(self) -> None:
+        with self.engine.context as context:
+            pending = sorted(self._pending, key=lambda x: (x.node.depth, x.shape))
+            self._pending.clear()
+            self.engine.realise(x.node for x in pending)
+            context.gl.finish()
+
+    def reset_allocator(self) -> None:
+        with self.engine.context:
+            self.engine.plans.clear()
+            self.pool.clear()
+
+    def close(self) -> None:
+        if self._owns_context:
+            self.engine.context.close()
+        self.engine.plans.clear()
+
+    # Recording
+
+    def node_of(self, x: Tensor) -> Node:
+        if isinstance(x, DeviceTensor):
+            if x.engine.context is not self.engine.context:
+                raise InputError("This Tensor belongs to another GPUPixelOps. Move it here with ops.tensor(x).")
+            return x.node
+        node = self._host_nodes.get(x)
+        if node is None:
+            # While tracing, all that depends on an input is a stand-in, so any real array is fixed.
+            fixed = x.constant or TRACE.get()
+            node = constant_node(x.array) if fixed else self.engine.input(x.shape, x.dtype, x.array)
+            self._host_nodes[x] = node
+        return node
+
+    def _result(self, node: Node) -> Tensor:
+        if not node.inputs:  # nothing to do to it, but each Tensor needs a node of its own
+            node = composites.copied(node)
+        x = DeviceTensor(self.engine, node)
+        if trace := TRACE.get():
+            trace.budget -= 1
+            if trace.budget < 0:
+                raise NeedsValues
+            return x
+        self._pending.add(x)
+        if len(node.checks) > MOST_CHECKS:
+            self.engine.verify(node.checks)
+            node.checks = ()
+        if node.depth > LONGEST_BACKLOG:
+            self.engine.realise([node])
+        return x
+
+    @staticmethod
+    def _in_shaders(*tensors: Tensor) -> bool:
+        return not all(x.constant for x in tensors) and all(x.size and fits_shaders(x) for x in tensors)
+
+    @staticmethod
+    def _unread(*tensors: Tensor) -> Sequence[Tensor]:
+        """With an empty operand, a result cannot depend on any values; the CPU need not fetch them."""
+        if all(x.size for x in tensors):
+            return tensors
+        return [x if x.constant else constant(np.broadcast_to(np.zeros((), x.dtype), x.shape)) for x in tensors]
+
+    def _on_host(self, what: str, tensors: Sequence[Tensor], *, random: bool = False) -> None:
+        if TRACE.get() and (random or not all(x.constant for x in tensors)):
+            raise NeedsValues
+        super()._on_host(what, tensors, random=random)
+
+    # The primitives
+
+    def _map(self, formula: Formula, operands: Sequence[Tensor], dtype: np.dtype) -> Tensor:
+        dtype = np.dtype(dtype)
+        dtypes = {dtype, *(x.dtype for x in operands)}
+        form = formula.glsl if any(is_float(x.dtype) for x in operands) else formula.integer
+        if not (
+            form and (dtypes <= NARROW or (formula.exact and dtypes <= NARROW | WIDE)) and self._in_shaders(*operands)
+        ):
+            return super()._map(formula, self._unread(*operands), dtype)
+        shapes = {x.shape for x in operands} - {()}
+        shape = np.broadcast_shapes(*shapes) if len(shapes) != 1 else shapes.pop()
+        return self._result(Node(formula, [self.node_of(x) for x in operands], shape, dtype))
+
+    def _view(self, x: Tensor, view: View) -> Tensor:
+        shape = view.result_shape(x.shape)
+        if not math.prod(shape):
+            return self._empty(shape, x.dtype)
+        wide_fill = isinstance(view, Pad) and x.dtype in WIDE and not -(2**31) <= view.value < 2**31
+        if wide_fill or not self._in_shaders(x):
+            return super()._view(*self._unread(x), view)
+        return self._result(view_node(self.node_of(x), view))
+
+    def _concat(self, parts: Sequence[Tensor], axis: int) -> Tensor:
+        filled = [part for part in parts if part.size]
+        if not filled or not self._in_shaders(*filled):
+            return super()._concat(filled or self._unread(*parts), axis)
+        return self._result(composites.concat([self.node_of(part) for part in filled], axis))
+
+    def _gather(self, x: Tensor, indices: Tensor, axis: int, *, along: bool = False, trusted: bool = False) -> Tensor:
+        if not self._in_shaders(x, indices):
+            x, indices = (x, indices) if indices.size else self._unread(x, indices)
+            return super()._gather(x, indices, axis, along=along, trusted=trusted)
+        size, where, wraps = x.shape[axis], self.node_of(indices), not trusted
+        if isinstance(indices, HostTensor) and not trusted:
+            low = int(indices.array.min())
+            check_indices(low, int(indices.array.max()), size)
+            trusted, wraps = True, low < 0
+        if along:
+            shape = np.broadcast_shapes((*x.shape[:axis], 1, *x.shape[axis + 1 :]), indices.shape)
+        else:
+            shape = (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :])
+        node = Node(Gather(axis, along, wraps), [self.node_of(x), where], shape, x.dtype)
+        if not trusted:
+            node.checks += (IndexCheck(composites.largest_index(where), size),)
+        return self._result(node)
+
+    def _reduce(self, kind: Reduction, x: Tensor, axes: Sequence[int]) -> Tensor:
+        if not (self._in_shaders(x) and self._combines(kind, x.dtype)):
+            return super()._reduce(kind, *self._unread(x), axes)
+        return self._result(reduction(kind, self.node_of(x), sorted(axes)))
+
+    def _pool(self, kind: Reduction, x: Tensor, windows: Windows, pads: Widths) -> Tensor:
+        if not (self._in_shaders(x) and self._combines(kind, x.dtype)):
+            return super()._pool(kind, *self._unread(x), windows, pads)
+        return self._result(composites.pool(kind, self.node_of(x), windows, pads))
+
+    def _conv(self, x: Tensor, w: Tensor, windows: Windows, pads: Widths, group: int) -> Tensor:
+        if not (self._in_shaders(x, w) and is_float(x.dtype)):
+            x, w = self._unread(x, w)
+            return super()._conv(x, w, windows, pads, group)
+        library = self.engine.resources.library
+        return self._result(composites.conv(library, self.node_of(x), self.node_of(w), windows, pads, group))
+
+    def _matmul(self, a: Tensor, b: Tensor) -> Tensor:
+        if not (self._in_shaders(a, b) and self._combines("sum", a.dtype)):
+            return super()._matmul(*self._unread(a, b))
+        return self._result(composites.matmul(self.node_of(a), self.node_of(b)))
+
+    def _scan(self, x: Tensor, axis: int) -> Tensor:
+        if not (self._in_shaders(x) and self._combines("sum", x.dtype)):
+            return super()._scan(*self._unread(x), axis)  # type: ignore[call-arg]
+        return self._result(composites.scan(self.node_of(x), axis))
+
+    @staticmethod
+    def _combines(kind: Reduction, dtype: np.dtype) -> bool:
+        """Sums and products in a shader wrap at 32 bits."""
+        return kind in ("max", "min") or is_float(dtype) or dtype == np.int32
+
+    @staticmethod
+    def _empty(shape: Shape, dtype: np.dtype) -> Tensor:
+        return constant(np.empty(shape, dtype))

@@ -1,0 +1,173 @@
+"""Turns a node into GLSL: the value of four of its elements, with all the work that was fused into it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from pixelops.gl.texture import BYTES, INT32
+from pixelops.gpu import reductions
+from pixelops.gpu.index import Lanes, Position, broadcast, replaced
+from pixelops.gpu.layout import Guard
+from pixelops.gpu.node import Concat, Constant, Gather, Node, Reduce, Stored
+from pixelops.gpu.shader import Shader
+from pixelops.gpu.tables import Table
+from pixelops.gpu.views import pad_guards, source_position
+from pixelops.ops.primitives import Formula
+from pixelops.ops.views import Pad, View
+from pixelops.tensor import is_float
+
+Guards = tuple[Guard, ...]
+
+
+def vector_type(dtype: np.dtype) -> str:
+    return "vec4" if is_float(dtype) else "ivec4"
+
+
+class Reader(Shader):
+    """A shader that can read nodes. `stored` says which ones are in textures by now; the others are computed."""
+
+    def __init__(self, stored: Mapping[Node, Stored], texture_side: int, half: bool) -> None:
+        super().__init__()
+        self.samplers: list[Node | Table] = []  # by texture unit
+        self._stored, self._texture_side, self._half = stored, texture_side, half
+        self._tables: dict[Node, Table] = {}
+        self._values: dict[tuple[Node, Lanes, Guards], str] = {}
+
+    def provide(self, node: Node, lanes: Lanes, value: str) -> None:
+        """Hand over what a kernel has computed, for the maps that follow it."""
+        self._values[node, lanes, ()] = value
+
+    def read(self, node: Node, lanes: Lanes, guards: Guards = ()) -> str:
+        """The name of a vector that holds these elements, or zero where a guard fails."""
+        key = node, lanes, guards
+        if key not in self._values or not self.visible(self._values[key]):
+            self._values[key] = self.let(vector_type(node.dtype), self._expression(node, lanes, guards))
+        return self._values[key]
+
+    def scalar(self, value: Any, dtype: np.dtype, role: object) -> str:
+        """A vector of four equal numbers."""
+        if is_float(dtype):
+            return f"vec4({self.real(float(value), role)})"
+        return f"ivec4({self.size(min(max(int(value), -(2**31)), 2**31 - 1), role)})"
+
+    def join(self, dtype: np.dtype, parts: Sequence[str]) -> str:
+        """A vector of one to four scalars."""
+        return f"{vector_type(dtype)}({', '.join([*parts, *parts[-1:] * (4 - len(parts))])})"
+
+    def _expression(self, node: Node, lanes: Lanes, guards: Guards) -> str:
+        op = node.op
+        if stored := self._stored.get(node):
+            return self._fetch(node, stored, node.dtype, lanes, guards)
+        if isinstance(op, View):
+            return self._view(node, lanes, guards)
+        if guards:
+            inside = " && ".join(guard.condition for guard in guards)
+            return f"{inside} ? {self.read(node, lanes)} : {vector_type(node.dtype)}(0)"
+        match op:
+            case Constant():
+                return self._constant(node, lanes)
+            case Formula():
+                return self._map(node, lanes)
+            case Concat():
+                return self._concat(node, lanes)
+            case Gather():
+                return self._gather(node, lanes)
+            case Reduce():
+                return reductions.reduce(self, node, lanes)
+        raise AssertionError(f"{op} should have been drawn first")
+
+    def _fetch(self, source: Node | Table, stored: Stored, dtype: np.dtype, lanes: Lanes, guards: Guards) -> str:
+        if source not in self.samplers:
+            self.declarations.append(f"uniform {'i' * (stored.format is INT32)}sampler2DArray T{len(self.samplers)};")
+            self.samplers.append(source)
+        parts = []
+        for position in lanes:
+            x, y, layer, lane = stored.layout.locate(self, position, guards)
+            fetch = f"texelFetch(T{self.samplers.index(source)}, ivec3({x}, {y}, {layer}), 0)"
+            texel = self.let(vector_type(dtype), f"ivec4({fetch} * 255.0 + 0.5)" if stored.format is BYTES else fetch)
+            parts.append(f"lane({texel}, {self.index(lane)})" if lane.terms else f"{texel}.{'xyzw'[lane.offset]}")
+        whole = all(part == f"{texel}.{letter}" for part, letter in zip(parts, "xyzw", strict=False))
+        return texel if whole else self.join(dtype, parts)
+
+    def _constant(self, node: Node, lanes: Lanes) -> str:
+        values = node.op.compact
+        if values.size == 1:
+            return self.scalar(values.item(), node.dtype, node)
+        lanes = tuple(broadcast(position, values.shape) for position in lanes)
+        if node not in self._tables:
+            varying = [axis for axis, (a, b) in enumerate(zip(lanes[0], lanes[-1], strict=True)) if a != b]
+            self._tables[node] = Table(
+                values, max(varying, default=None), self._texture_side, self._half and not node.wide
+            )
+        table = self._tables[node]
+        return self._fetch(table, Stored(table.layout, table.format), node.dtype, tuple(map(table.position, lanes)), ())
+
+    def _map(self, node: Node, lanes: Lanes) -> str:
+        operands = [
+            self.read(x, lanes if x.shape == node.shape else tuple(broadcast(at, x.shape) for at in lanes))
+            for x in node.inputs
+        ]
+        form = node.op.glsl if any(is_float(x.dtype) for x in node.inputs) else node.op.integer
+        value = f"{vector_type(node.dtype)}({form.format(*operands)})"
+        if node.dtype.kind in "iu" and node.dtype.itemsize < 4:
+            low, mask = -int(np.iinfo(node.dtype).min), 256**node.dtype.itemsize - 1
+            return f"(({value} + {low}) & {mask}) - {low}"
+        return value
+
+    def _view(self, node: Node, lanes: Lanes, guards: Guards) -> str:
+        view, (x,) = node.op, node.inputs
+        sources = tuple(source_position(self, view, x.shape, position) for position in lanes)
+        if not isinstance(view, Pad) or view.mode != "constant":
+            return self.read(x, sources, guards)
+        own = [pad_guards(self, view, x.shape, position) for position in sources]
+        if len(set(own)) == 1 and view.value == 0 and math.copysign(1, view.value) > 0:
+            return self.read(x, sources, guards + own[0])
+        value, fill = self.read(x, sources, guards), self.scalar(view.value, node.dtype, node)
+        if guards:
+            fill = f"({' && '.join(guard.condition for guard in guards)} ? {fill} : {vector_type(node.dtype)}(0))"
+        inside = [" && ".join(guard.condition for guard in lane) or "true" for lane in own]
+        return self.join(node.dtype, [f"{ok} ? {value}.{c} : {fill}.x" for ok, c in zip(inside, "xyzw", strict=False)])
+
+    def _concat(self, node: Node, lanes: Lanes) -> str:
+        axis = node.op.axis
+        first = lanes[0][axis]
+        aligned = all(x.shape[axis] % 4 == 0 for x in node.inputs[:-1])
+        if all(at[axis] == first or (aligned and at[axis] // 4 == first // 4) for at in lanes):
+            return self._one_part(node, lanes)
+        return self.join(node.dtype, [f"{self._one_part(node, (position,))}.x" for position in lanes])
+
+    def _one_part(self, node: Node, lanes: Lanes) -> str:
+        """Lanes that are known to lie in the same part of a concatenation."""
+        axis = node.op.axis
+        at, end, reachable = lanes[0][axis], 0, []
+        for part in node.inputs:
+            start, end = end, end + part.shape[axis]
+            if (at.low < end or part is node.inputs[-1]) and (at.high >= start or not reachable):
+                reachable.append((part, end, tuple(replaced(p, axis, p[axis] - start) for p in lanes)))
+        if len(reachable) == 1 or not at.terms:
+            return self.read(reachable[0][0], reachable[0][2])
+        where, kind = self.index(at), vector_type(node.dtype)
+        result = self.variable(kind, f"{kind}(0)")
+        for number, (part, end, within) in enumerate(reachable):
+            with self.branch(f"{'else ' * bool(number)}if ({where} < {self.size(end, (node, number))})"):
+                self.line(f"{result} = {self.read(part, within)};")
+        return result
+
+    def _gather(self, node: Node, lanes: Lanes) -> str:
+        op, (x, indices) = node.op, node.inputs
+        size = x.shape[op.axis]
+        after = op.axis + (1 if op.along else len(indices.shape))
+        where = tuple(broadcast(at, indices.shape) if op.along else at[op.axis : after] for at in lanes)
+        found, length = self.read(indices, where), self.size(size, node)
+
+        def source(position: Position, at: Position) -> Position:
+            index = f"{found}.{'xyzw'[where.index(at)]}"
+            if op.wraps:
+                index = f"clamp({index} < 0 ? {index} + {length} : {index}, 0, {length} - 1)"
+            return broadcast((*position[: op.axis], self.opaque(index, size), *position[after:]), x.shape)
+
+        return self.read(x, tuple(map(source, lanes, where)))

@@ -1,0 +1,94 @@
+"""Reductions: cut into short passes, and each pass as a loop in its reader."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from pixelops.gpu.index import Index, Lanes, ceil_div, replaced
+from pixelops.gpu.node import Node, Reduce
+from pixelops.ops.primitives import Reduction, identity_of
+from pixelops.tensor import is_float
+
+if TYPE_CHECKING:
+    from pixelops.gpu.reader import Reader
+
+COMBINE = {"sum": "{} + {}", "prod": "{} * {}", "max": "px_max({}, {})", "min": "px_min({}, {})"}
+# A fragment's reads wait on one another, so short loops in many fragments finish first. They also keep sums accurate.
+PASS_LENGTH = 64
+LAST_PASS_LENGTH = 200  # worth it to save a draw
+LONGEST_UNROLLED = 32
+
+
+def reduction(kind: Reduction, x: Node, axes: Sequence[int], *, window: bool = False) -> Node:
+    """The passes that bring `axes` to size 1. A `window` is the same for every input size, so it may be unrolled."""
+    while axes := [axis for axis in axes if x.shape[axis] > 1]:
+        unrolled = window and math.prod(x.shape[axis] for axis in axes) <= LONGEST_UNROLLED
+        vector_axis = x.axis if x.axis in axes and not unrolled else None
+        counts = {axis: ceil_div(x.shape[axis], 4 if axis == vector_axis else 1) for axis in axes}
+        budget = LAST_PASS_LENGTH if math.prod(counts.values()) <= LAST_PASS_LENGTH else PASS_LENGTH
+        shape = list(x.shape)
+        for done, axis in enumerate(sorted(axes, key=counts.__getitem__)):
+            share = budget if budget >= math.prod(counts.values()) else round(budget ** (1 / (len(counts))))
+            span = min(counts.pop(axis), max(share, 1 + (done == 0)))
+            shape[axis] = ceil_div(ceil_div(x.shape[axis], 4 if axis == vector_axis else 1), span)
+            budget = max(budget // span, 1)
+        x = Node(Reduce(kind, tuple(axes), vector_axis, unrolled), [x], tuple(shape), x.dtype)
+        window = False
+    return x
+
+
+def reduce(reader: Reader, node: Node, lanes: Lanes) -> str:
+    op: Reduce = node.op
+    shared = all(position[axis] == lanes[0][axis] for position in lanes for axis in op.axes)
+    if shared and op.vector_axis is None:
+        return _accumulate(reader, node, lanes)
+    results = {}
+    for position in dict.fromkeys(lanes):
+        total = _accumulate(reader, node, (position,))
+        for swizzle in ("zwxy", "yxwz") if op.vector_axis is not None else ():
+            total = reader.let(_kind(node), COMBINE[op.kind].format(total, f"{total}.{swizzle}"))
+        results[position] = f"{total}.x"
+    return reader.join(node.dtype, [results[position] for position in lanes])
+
+
+def _kind(node: Node) -> str:
+    return "vec4" if is_float(node.dtype) else "ivec4"
+
+
+def _accumulate(reader: Reader, node: Node, lanes: Lanes) -> str:
+    """With a vector axis, `lanes` is one element, and the result's four lanes have yet to be combined."""
+    op, (x,) = node.op, node.inputs
+    neutral = reader.scalar(identity_of(op.kind, node.dtype), node.dtype, node)
+    total = reader.variable(_kind(node), neutral)
+
+    def take(indices: Sequence[Index]) -> None:
+        at = lanes
+        for axis, index in zip(op.axes, indices, strict=True):
+            at = tuple(replaced(position, axis, index) for position in at)
+        if op.vector_axis is None:
+            value = reader.read(x, at)
+        else:
+            first, size = at[0][op.vector_axis] * 4, x.shape[op.vector_axis]
+            value = reader.read(x, tuple(replaced(at[0], op.vector_axis, first + lane) for lane in range(min(4, size))))
+            left = f"{reader.size(size, (node, 'lanes'))} - {reader.index(first)}"
+            value = f"px_select(ivec4(lessThan(ivec4(0, 1, 2, 3), ivec4({left}))), {value}, {neutral})"
+        reader.line(f"{total} = {COMBINE[op.kind].format(total, value)};")
+
+    if op.unrolled:
+        for taps in itertools.product(*(range(x.shape[axis]) for axis in op.axes)):
+            take([Index(tap) for tap in taps])
+        return total
+    with ExitStack() as loops:
+        indices = []
+        for axis in op.axes:
+            count = ceil_div(x.shape[axis], 4 if axis == op.vector_axis else 1)
+            end, step = reader.size(count, (node, axis)), reader.size(node.shape[axis], (node, axis, "step"))
+            # A padded reader may ask for an element that does not exist; it must not make the loop long.
+            start = f"max({reader.index(lanes[0][axis])}, 0)"
+            indices.append(loops.enter_context(reader.loop(count, end, start, step)))
+        take(indices)
+    return total

@@ -1,0 +1,182 @@
+"""Builds the text of one fragment shader: unique names, no value computed twice, nothing invariant in a loop."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from string import Template
+
+import numpy as np
+
+from pixelops.gl.programs import read_glsl
+from pixelops.gpu.index import Atom, Index, Variable, ceil_div
+
+LARGEST_LITERAL = 16  # larger numbers probably come from the size of the input, so they are uniforms
+NAME = re.compile(r"\bv\d+\b")
+CALL = re.compile(r"\bpx_(\w+)\s*\(")
+
+
+@dataclass
+class Scope:
+    floor: int  # nothing moves out past this depth
+    lines: list[str] = field(default_factory=list)
+    values: dict[str, str] = field(default_factory=dict)  # names by expression
+
+
+class Shader:
+    def __init__(self) -> None:
+        self.declarations: list[str] = []
+        self._largest_literal = LARGEST_LITERAL
+        self._scopes = [Scope(0)]
+        self._homes: dict[str, Scope] = {}
+        self._integers: dict[Hashable, tuple[int, int]] = {}  # slot and value
+        self._floats: dict[Hashable, tuple[int, float]] = {"inf": (0, np.inf), "nan": (1, np.nan)}
+
+    # Values
+
+    def let(self, kind: str, expression: str) -> str:
+        """Name a value, in the outermost scope that has all it needs."""
+        if NAME.fullmatch(expression):
+            return expression
+        for scope in self._scopes:
+            if name := scope.values.get(expression):
+                return name
+        needed = {id(self._homes[name]) for name in NAME.findall(expression)}
+        depth = max((depth for depth, scope in enumerate(self._scopes) if id(scope) in needed), default=0)
+        scope = self._scopes[max(depth, self._scopes[-1].floor)]
+        name = scope.values[expression] = self._new_name(scope)
+        scope.lines.append(f"{kind} {name} = {expression};")
+        return name
+
+    def variable(self, kind: str, value: str) -> str:
+        """A name that statements may assign to. Use it in `let` only after the last assignment."""
+        name = self._new_name(self._scopes[-1])
+        self.line(f"{kind} {name} = {value};")
+        return name
+
+    def visible(self, name: str) -> bool:
+        return any(scope is self._homes[name] for scope in self._scopes)
+
+    def line(self, statement: str) -> None:
+        self._scopes[-1].lines.append(statement)
+
+    def _new_name(self, scope: Scope) -> str:
+        name = f"v{len(self._homes)}"
+        self._homes[name] = scope
+        return name
+
+    # Uniforms. The role keeps a width apart from a height that happens to equal it: the text must not depend on that.
+
+    def size(self, value: int, role: Hashable) -> str:
+        slot, _ = self._integers.setdefault((role, value), (len(self._integers), value))
+        return f"I[{slot // 4}].{'xyzw'[slot % 4]}"
+
+    def real(self, value: float, role: Hashable) -> str:
+        slot, _ = self._floats.setdefault((role, repr(value)), (len(self._floats), value))
+        return f"F[{slot // 4}].{'xyzw'[slot % 4]}"
+
+    def number(self, value: int, role: Hashable) -> str:
+        return str(value) if abs(value) <= self._largest_literal else self.size(value, role)
+
+    @contextmanager
+    def literal_numbers(self) -> Iterator[None]:
+        """For indices that are known not to depend on the size of the input."""
+        self._largest_literal = 2**31
+        yield
+        self._largest_literal = LARGEST_LITERAL
+
+    # Indices
+
+    def index(self, index: Index) -> str:
+        parts = [
+            self._atom(atom) if factor == 1 else self.let("int", f"{self._atom(atom)} * {self.number(factor, atom)}")
+            for atom, factor in index.terms
+        ]
+        if not parts:
+            return self.number(index.offset, None)
+        total = self.let("int", " + ".join(parts))
+        return self.let("int", f"{total} + {self.number(index.offset, total)}") if index.offset else total
+
+    def opaque(self, expression: str, count: int) -> Index:
+        """An index that the algebra cannot see into."""
+        return Index.variable(self.let("int", expression), count)
+
+    def split(self, value: str, by: int, most: int, role: Hashable) -> tuple[str, str]:
+        """Quotient, which is at most `most`, and remainder of a division by a uniform."""
+        divisor = self.size(by, role)
+        estimate = f"divide({value}, {divisor}, {self.real(1 / by, role)})"
+        quotient = self.let("int", estimate if most < 2**22 else f"{value} / {divisor}")
+        return quotient, f"{value} - {quotient} * {divisor}"
+
+    def _atom(self, atom: Atom) -> str:
+        if isinstance(atom, Variable):
+            return atom.name
+        value, by = self.index(atom.dividend), atom.divisor
+        if by > self._largest_literal:
+            both = self.split(value, by, atom.dividend.high // by, value)
+        elif by & (by - 1):
+            both = f"{value} / {by}", f"{value} % {by}"
+        else:
+            both = f"{value} >> {by.bit_length() - 1}", f"{value} & {by - 1}"
+        return self.let("int", both[atom.remainder])
+
+    # Control flow
+
+    @contextmanager
+    def loop(self, count: int, end: str = "", start: str = "0", step: str = "1") -> Iterator[Index]:
+        """Run an index up to `count`. If `end` is given, it holds that number."""
+        if count == 1:
+            yield Index()
+            return
+        scope = Scope(self._scopes[-1].floor)
+        name = self._new_name(scope)
+        with self._block(f"for (int {name} = {start}; {name} < {end or count}; {name} += {step})", scope):
+            yield Index.variable(name, count)
+
+    @contextmanager
+    def branch(self, head: str) -> Iterator[None]:
+        """`head` is `if (...)`, `else if (...)` or `else`."""
+        with self._block(head, Scope(len(self._scopes))):
+            yield
+
+    @contextmanager
+    def _block(self, head: str, scope: Scope) -> Iterator[None]:
+        self._scopes.append(scope)
+        yield
+        self._scopes.pop()
+        self._scopes[-1].lines += [f"{head} {{", *(f"    {line}" for line in scope.lines), "}"]
+
+    # The result
+
+    def source(self, output_type: str, outputs: Sequence[str]) -> str:
+        lines = self._scopes[0].lines + [f"O[{layer}] = {value};" for layer, value in enumerate(outputs)]
+        body = "\n".join(f"    {line}" for line in lines)
+        return Template(read_glsl("draw.frag")).substitute(
+            integers=ceil_div(len(self._integers), 4) or 1,
+            floats=ceil_div(len(self._floats), 4),
+            declarations="\n".join(self.declarations),
+            output_type=output_type,
+            layers=len(outputs),
+            functions="\n".join([read_glsl("index.glsl"), *_functions(body, {}).values()]),
+            body=body,
+        )
+
+    def uniforms(self) -> dict[str, bytes]:
+        def packed(slots: Sequence[tuple[int, float]], dtype: type) -> bytes:
+            return np.array([value for _, value in slots] + [0] * 4, dtype).tobytes()
+
+        with np.errstate(over="ignore"):
+            floats = packed(list(self._floats.values()), np.float32)
+        return {"I": packed(list(self._integers.values()), np.int32), "F": floats}
+
+
+def _functions(text: str, found: dict[str, str], caller: str = "") -> dict[str, str]:
+    """The library functions that `text` calls, each after those that it calls itself."""
+    for name in CALL.findall(text):
+        if name != caller and name not in found:
+            source = read_glsl(f"functions/{name}.glsl")
+            _functions(source, found, name)
+            found[name] = source
+    return found

@@ -1,0 +1,38 @@
+"""Constants in textures, packed along the axis that their reader's lanes run on."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from pixelops.gl.texture import FLOAT16, FLOAT32, INT32
+from pixelops.gpu.index import ZERO, Position, ravel
+from pixelops.gpu.layout import Block, Packed
+from pixelops.tensor import is_float
+
+
+def fits_half(values: np.ndarray) -> bool:
+    return bool(np.abs(values).max() <= np.finfo(np.float16).max)
+
+
+class Table:
+    def __init__(self, values: np.ndarray, axis: int | None, texture_side: int, half: bool) -> None:
+        if axis is None:
+            axis = max(number for number, size in enumerate(values.shape) if size > 1)
+        self._axis = axis
+        texels = np.moveaxis(values, axis, -1)
+        if spare := -texels.shape[-1] % 4:
+            texels = np.pad(texels, [(0, 0)] * (texels.ndim - 1) + [(0, spare)])
+        self._grid = (*texels.shape[:-1], texels.shape[-1] // 4)
+        self._columns = max((number for number, size in enumerate(self._grid) if size > 1), default=0)
+        shape = (math.prod(self._grid[: self._columns]), self._grid[self._columns], 4)
+        self.layout = Packed.of(shape, 2, Block(), texture_side)
+        self.format = INT32 if not is_float(values.dtype) else FLOAT16 if half and fits_half(values) else FLOAT32
+        self.texels = texels
+
+    def position(self, position: Position) -> Position:
+        """Where an element of the constant lies in `layout`."""
+        slice_, lane = divmod(position[self._axis], 4)
+        grid = (*position[: self._axis], *position[self._axis + 1 :], slice_ if self._grid[-1] > 1 else ZERO)
+        return ravel(grid[: self._columns], self._grid[: self._columns]), grid[self._columns], lane

@@ -1,0 +1,218 @@
+"""Traces a graph into plans once for each input signature, and replays them.
+
+Tracing runs the operators on stand-ins. A node that needs real values (an inherited operator, a shape or a branch
+that depends on data) ends one segment: it runs afresh each time, and the signature of its results picks the next.
+"""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pixelops.gpu.engine import EAGER_RUNS
+from pixelops.gpu.node import TRANSFER, IndexCheck, Node, Stored, copy_node, in_order
+from pixelops.gpu.ops import GPUPixelOps
+from pixelops.gpu.plan import Plan
+from pixelops.gpu.planner import make_plan
+from pixelops.gpu.tensor import TRACE, DeviceTensor, NeedsValues, Opaque, Trace, fits_shaders
+from pixelops.lru import Lru
+from pixelops.model.graph import Graph
+from pixelops.tensor import Tensor, constant
+
+Value = Any  # a Tensor, a list of values, or None
+
+PREPARED_RUNS = 100_000
+NODES_PER_OPERATOR = 2_000
+
+
+def _each(value: Value, change: Callable[[Any], Any]) -> Value:
+    if isinstance(value, list):
+        return [_each(item, change) for item in value]
+    return None if value is None else change(value)
+
+
+def _tensors(value: Value) -> Iterator[Tensor]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _tensors(item)
+    elif value is not None:
+        yield value
+
+
+def _signature(value: Value) -> Hashable:
+    """An array and its upload are alike: both are flat."""
+    if isinstance(value, DeviceTensor) and (value.node.axis is not None or value.node.wide):
+        return value.shape, value.dtype, value.node.op, value.node.wide
+    if isinstance(value, Tensor):
+        return value.shape, value.dtype, fits_shaders(value)
+    return None if value is None else tuple(map(_signature, value))
+
+
+class Passed(NamedTuple):
+    """A value that a segment leaves as it was: which of the tensors that it was given."""
+
+    number: int
+
+
+class Drawn(NamedTuple):
+    place: int  # in the plan's results
+    dtype: np.dtype
+    checks: tuple[tuple[int, int], ...]  # the place of each largest index, and its limit
+
+
+@dataclass(eq=False)
+class Segment:
+    plan: Plan
+    inputs: list[int]  # the tensors that the plan reads, among those given
+    values: dict[str, Value]  # all that is needed later, with a Passed, a Drawn or a constant for each tensor
+    stop: int  # the node to run next
+
+
+class Replayer:
+    """With `to_host`, the outputs are drawn in the form in which they are read back."""
+
+    def __init__(self, ops: GPUPixelOps, graph: Graph, output_names: Sequence[str], to_host: bool) -> None:
+        self.ops, self.graph, self.outputs, self.to_host = ops, graph, list(output_names), to_host
+        needed, nodes = set(self.outputs), []
+        for node in reversed(graph.nodes):
+            if needed.intersection(node.outputs):
+                needed.update(node.reads)
+                nodes.append(node)
+        self._nodes = nodes[::-1]
+        self._last_read = {name: number for number, node in enumerate(self._nodes) for name in node.reads}
+        self._last_read.update(dict.fromkeys(self.outputs, len(nodes)))
+        self._segments: Lru[Segment] = Lru(64 + 2 * len(nodes))
+        self._prepared: set[Hashable] = set()
+        self.traces = 0
+
+    def run(self, feeds: Mapping[str, Value]) -> list[Value]:
+        return self._run(feeds, [])
+
+    def prepare(self, feeds: Mapping[str, Value]) -> None:
+        """Plan for many runs on inputs like these, whether they come as arrays or from `ops.tensor`."""
+        self._prepared.add(self._shapes(feeds))
+        self.run(feeds)
+
+    def plans(self, feeds: Mapping[str, Value]) -> list[Plan]:
+        plans: list[Plan] = []
+        self._run(feeds, plans)
+        return plans
+
+    @staticmethod
+    def _shapes(feeds: Mapping[str, Value]) -> Hashable:
+        return frozenset((name, *(x.shape for x in _tensors(value))) for name, value in feeds.items())
+
+    def _run(self, feeds: Mapping[str, Value], plans: list[Plan]) -> list[Value]:
+        runs = PREPARED_RUNS if self._prepared and self._shapes(feeds) in self._prepared else EAGER_RUNS
+        values = {name: feeds[name] for name in sorted(feeds) if name in self._last_read}
+        new, start = values, 0
+        previous: Hashable = runs
+        with self.ops.engine.context:
+            while True:
+                self.ops.engine.realise(
+                    self.ops.node_of(x) for x in _tensors(list(new.values())) if x.device_type == "gpu"
+                )
+                key = previous, *new, *map(_signature, new.values())
+                segment = self._segments.get(key, lambda: self._trace(values, start, runs))  # noqa: B023
+                plans.append(segment.plan)
+                values = self._replay(segment, values)
+                if segment.stop == len(self._nodes):
+                    return [values[name] if name in values else self.graph.constants[name] for name in self.outputs]
+                node = self._nodes[segment.stop]
+                results = zip(node.outputs, node.run(self.ops, ChainMap(values, self.graph.constants)), strict=False)
+                new = {name: value for name, value in results if name in self._last_read}
+                values.update(new)
+                previous, start = segment, segment.stop + 1
+
+    def _replay(self, segment: Segment, values: dict[str, Value]) -> dict[str, Value]:
+        engine, results = self.ops.engine, segment.plan.results
+        given = list(_tensors(list(values.values())))
+        read = [given[number] for number in segment.inputs]
+        sources = [x.node.source if isinstance(x, DeviceTensor) else x.array for x in read]
+        leases = engine.run(segment.plan, sources) if results else {}
+        inherited = tuple(check for x in read if isinstance(x, DeviceTensor) for check in x.node.checks)
+        nodes: dict[int, Node] = {}
+
+        def node_at(place: int, dtype: np.dtype) -> Node:
+            if place not in nodes:
+                stored, texture, wide = results[place]
+                node = nodes[place] = Node(stored, (), stored.layout.shape, dtype)
+                node.source, node.wide = leases[texture], wide
+            return nodes[place]
+
+        def fill(entry: Passed | Drawn | Tensor) -> Tensor:
+            if isinstance(entry, Drawn):
+                node = node_at(entry.place, entry.dtype)
+                own = tuple(IndexCheck(node_at(place, np.dtype(np.int32)), size) for place, size in entry.checks)
+                node.checks = tuple(dict.fromkeys(inherited + own))
+                return DeviceTensor(engine, node)
+            return given[entry.number] if isinstance(entry, Passed) else entry
+
+        return {name: _each(entry, fill) for name, entry in segment.values.items()}
+
+    def _trace(self, given: dict[str, Value], start: int, runs: int) -> Segment:
+        self.traces += 1
+        numbers: dict[Tensor, int] = {}
+
+        def stand_in(x: Tensor) -> Tensor:
+            made = self._stand_in(x)
+            numbers[made] = len(numbers)
+            return made
+
+        values = {name: _each(value, stand_in) for name, value in given.items()}
+        stop = self._record(values, start)
+        live = {name: value for name, value in values.items() if self._last_read.get(name, -1) >= stop}
+        return self._plan(live, numbers, stop, runs)
+
+    def _stand_in(self, x: Tensor) -> Tensor:
+        if not x.size:
+            return constant(np.empty(x.shape, x.dtype))
+        if not fits_shaders(x):
+            return Opaque(x.shape, x.dtype)
+        node = self.ops.engine.input(x.shape, x.dtype)
+        if isinstance(x, DeviceTensor):
+            node.store(x.node.op, None)
+            node.wide = x.node.wide
+        return DeviceTensor(self.ops.engine, node)
+
+    def _record(self, values: dict[str, Value], start: int) -> int:
+        """Run nodes on stand-ins until one cannot be, and give its number."""
+        trace = Trace()
+        token = TRACE.set(trace)
+        scope = ChainMap(values, self.graph.constants)
+        number = start
+        try:
+            for node in self._nodes[start:]:
+                trace.budget = NODES_PER_OPERATOR
+                values.update(zip(node.outputs, node.run(self.ops, scope), strict=False))
+                number += 1
+        except NeedsValues:
+            pass
+        finally:
+            TRACE.reset(token)
+        return number
+
+    def _plan(self, live: dict[str, Value], numbers: dict[Tensor, int], stop: int, runs: int) -> Segment:
+        engine = self.ops.engine
+        drawn = [x for x in _tensors(list(live.values())) if isinstance(x, DeviceTensor) and x not in numbers]
+        last = self.to_host and stop == len(self._nodes)
+        roots = {x: copy_node(x.node, None, TRANSFER) if last else x.node for x in drawn}
+        checks = {check.largest: copy_node(check.largest, None, TRANSFER) for x in drawn for check in x.node.checks}
+        outputs = dict.fromkeys([*roots.values(), *checks.values()])
+        order = in_order(outputs)
+        places = {node: place for place, node in enumerate(order)}
+        sources = {x.node: number for x, number in numbers.items() if isinstance(x, DeviceTensor)}
+
+        def entry(x: Tensor) -> Passed | Drawn | Tensor:
+            if isinstance(x, DeviceTensor) and x in roots:
+                limits = tuple((places[checks[largest]], size) for largest, size in x.node.checks)
+                return Drawn(places[roots[x]], x.dtype, limits)
+            return Passed(numbers[x]) if x in numbers else x
+
+        plan = make_plan(engine.resources, order, outputs, (), runs)
+        inputs = [sources[node] for node in order if isinstance(node.op, Stored)]
+        return Segment(plan, inputs, {name: _each(value, entry) for name, value in live.items()}, stop)

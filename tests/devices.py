@@ -1,0 +1,49 @@
+"""GPUPixelOps as tests want it: a read of anything that no draw wrote gives NaN."""
+
+import dataclasses
+import os
+from contextlib import contextmanager
+
+import numpy as np
+
+from pixelops.gl.context import Context
+from pixelops.gl.texture import MARGIN
+from pixelops.gpu.ops import GPUPixelOps
+from pixelops.gpu.pool import TexturePool
+
+# The least that OpenGL 3.1 and OpenGL ES 3.0 guarantee.
+LOWEST_LIMITS = {"texture_side": 1024, "draw_buffers": 4, "samplers": 16, "block_bytes": 16384}
+
+
+class PoisonedPool(TexturePool):
+    def acquire(self, specs):
+        textures = super().acquire(specs)
+        for texture in textures:
+            width, height, layers, format_ = texture.spec
+            poison = np.nan if format_.dtype.kind == "f" else 123
+            layer = np.full((height, width, 4), poison, format_.dtype)
+            for number in range(layers):
+                texture.array.write(layer, (MARGIN, MARGIN, number, width, height, 1))
+        return textures
+
+
+def poisoned_ops(precision="fp32", es=None, **limits):
+    context = Context(es=os.environ.get("PIXELOPS_GL") == "es" if es is None else es)
+    context.limits = dataclasses.replace(context.limits, **limits)
+    return GPUPixelOps(precision=precision, pool=PoisonedPool(context))
+
+
+@contextmanager
+def labels_of(ops):
+    """Collects the label of each step that is drawn."""
+    labels, before = [], ops.engine.run_step
+
+    def run_step(step, textures):
+        labels.append(step.label)
+        before(step, textures)
+
+    ops.engine.run_step = run_step
+    try:
+        yield labels
+    finally:
+        ops.engine.run_step = before
