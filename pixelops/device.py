@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import threading
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from pixelops.cpu.ops import CPUOps
@@ -13,7 +14,7 @@ from pixelops.errors import DeviceError, InputError
 if TYPE_CHECKING:
     from pixelops.gpu.ops import GPUPixelOps
 
-_shared: dict[tuple[int, str], GPUPixelOps] = {}  # by process, since a context does not survive a fork, and precision
+_shared: dict[str, GPUPixelOps] = {}  # by precision
 _lock = threading.RLock()
 _without_hardware = False  # set once that has been found out, and said
 
@@ -40,11 +41,12 @@ def shared_gpu(precision: str) -> GPUPixelOps:
     """One context serves all who do not bring their own, until it is closed."""
     from pixelops.gpu.ops import GPUPixelOps  # loads OpenGL, which the CPU does without
 
-    key = os.getpid(), precision
     with _lock:
-        if key not in _shared or _shared[key].closed:
-            _shared[key] = GPUPixelOps(precision=precision)
-        return _shared[key]
+        if precision in _shared:
+            with suppress(DeviceError), _shared[precision].pool.context:  # refused after a close, or a fork
+                return _shared[precision]
+        _shared[precision] = GPUPixelOps(precision=precision)
+        return _shared[precision]
 
 
 def _has_hardware(precision: str) -> bool:

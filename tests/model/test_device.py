@@ -1,5 +1,8 @@
 """The choice of device, on drivers that are made up."""
 
+from contextlib import nullcontext
+from types import SimpleNamespace
+
 import pytest
 
 from pixelops import DeviceError, InferenceSession, InputError, device
@@ -12,11 +15,12 @@ MODEL = one_node("Neg", 21, [random(2)])[0]
 def driver(monkeypatch):
     class Driver:
         device_type, renderer = "gpu", "Acme"
-        software = missing = closed = False
+        software = missing = False
 
         def __init__(self, precision):
             if self.missing:
                 raise DeviceError("No OpenGL.")
+            self.pool = SimpleNamespace(context=nullcontext())
 
     monkeypatch.setattr("pixelops.gpu.ops.GPUPixelOps", Driver)
     monkeypatch.setattr(device, "_shared", {})
@@ -25,13 +29,11 @@ def driver(monkeypatch):
     return Driver
 
 
-def test_hardware_is_shared_until_it_is_closed(driver, caplog):
+def test_hardware_is_shared(driver, caplog):
     first = InferenceSession(MODEL).ops
     assert isinstance(first, driver)
     assert InferenceSession(MODEL).ops is first
     assert device.choose_ops(precision="fp16") is not first
-    first.closed = True
-    assert not device.choose_ops().closed
     assert not caplog.messages
 
 
