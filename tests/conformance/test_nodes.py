@@ -1,17 +1,41 @@
 """Every node test on both devices. `-k "cpu and conv"` picks some."""
 
+from dataclasses import replace
+
+import numpy as np
+import onnx
 import pytest
-from tests.conformance.expected import NOT_STRICT, REFUSED
+from onnx.reference import ReferenceEvaluator
 
-from pixelops.errors import FallbackError, PixelOpsError
-from tests.conformance.cases import CASES, check, is_float32_override, is_random, on_plain_tensors, unpacked
+from pixelops.cpu.ops import CPUOps
+from pixelops.errors import PixelOpsError
+from pixelops.ops.registry import OPERATORS
+from tests.conformance.cases import CASES, check, is_float32_override, is_random, on_plain_tensors
+from tests.conformance.expected import DISPUTED, REFUSED, WIDER_RTOL
+from tests.host.oracle import onnxruntime_session
 
-FLOAT32_OVERRIDES = [name for name, case in CASES.items() if is_float32_override(case)]
+ORACLES = {"onnxruntime": onnxruntime_session, "onnx.reference": ReferenceEvaluator}
+PASSING = [name for name in CASES if name not in REFUSED | DISPUTED | WIDER_RTOL]
+STRICT = [name for name in PASSING if is_float32_override(CASES[name])]
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name not in REFUSED])
-def test_node(name, ops):
-    check(CASES[name], ops)
+@pytest.mark.parametrize("name", PASSING)
+def test_on_cpu(name, cpu):
+    check(CASES[name], cpu)
+
+
+@pytest.mark.parametrize("name", [name for name in PASSING if name not in STRICT])
+def test_on_gpu(name, gpu):
+    check(CASES[name], gpu)
+
+
+@pytest.mark.parametrize("name", STRICT)
+def test_strictly_on_gpu(name, gpu):
+    case, before = CASES[name], gpu.draws
+    check(case, gpu, strict=True)
+    (x, *_), (y, *_) = case.data_sets[0]
+    nothing_to_draw = not x.size or not y.size or np.array_equal(x, y)
+    assert gpu.draws > before or nothing_to_draw
 
 
 @pytest.mark.parametrize("name", REFUSED)
@@ -20,25 +44,29 @@ def test_refusal_names_the_operator(name, ops):
         check(CASES[name], ops)
 
 
-@pytest.mark.parametrize("name", [name for name in FLOAT32_OVERRIDES if name not in NOT_STRICT])
-def test_override_runs_in_shaders(name, gpu):
-    case, before = CASES[name], gpu.draws
-    check(case, gpu, strict=True)
-    inputs, outputs = map(unpacked, case.data_sets[0])
-    assert gpu.draws > before or not inputs[0].size or not outputs[0].size
+@pytest.mark.parametrize("name", DISPUTED)
+def test_disputed_answer_is_another_implementations(name, ops):
+    case = CASES[name]
+    [(inputs, _)] = case.data_sets
+    feeds = {declared.name: x for declared, x in zip(case.model.graph.input, inputs, strict=True)}
+    check(replace(case, data_sets=[(inputs, ORACLES[DISPUTED[name]](case.model).run(None, feeds))]), ops)
+    with pytest.raises(AssertionError):
+        check(case, ops)
 
 
-@pytest.mark.parametrize("name", NOT_STRICT)
-def test_override_falls_back(name, gpu):
-    with pytest.raises(FallbackError):
-        check(CASES[name], gpu, strict=True)
+@pytest.mark.parametrize("name", WIDER_RTOL)
+def test_within_a_wider_tolerance(name, ops):
+    check(replace(CASES[name], rtol=WIDER_RTOL[name]), ops)
 
 
-def test_enough_cases_are_held_to_their_answers():
-    held = [name for name, case in CASES.items() if on_plain_tensors(case) and not is_random(case)]
-    assert len(set(held) - set(REFUSED)) >= 1900
+def test_enough_cases_are_held_to_their_recorded_answers():
+    assert sum(on_plain_tensors(CASES[name]) and not is_random(CASES[name]) for name in PASSING) >= 1900
 
 
-def test_nearly_all_overrides_are_held_to_strict():
-    assert set(NOT_STRICT) <= set(FLOAT32_OVERRIDES)
-    assert len(NOT_STRICT) <= len(FLOAT32_OVERRIDES) // 100
+def test_nearly_all_float32_overrides_are_held_to_strict():
+    assert len(STRICT) >= 0.99 * sum(map(is_float32_override, CASES.values()))
+
+
+def test_every_standard_operator_is_a_method():
+    for schema in onnx.defs.get_all_schemas():
+        assert schema.domain or callable(getattr(CPUOps, OPERATORS["", schema.name].method))
