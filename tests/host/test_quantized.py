@@ -100,6 +100,19 @@ def test_qgemm(cpu, rng, dtype, to_codes):
     agree(cpu, "QGemm", *inputs, *result, alpha=0.7, transA=1, transB=1, domain=MICROSOFT)
 
 
+def test_products_to_floats(cpu, rng):
+    b, b_scale, bias = codes(rng, np.uint8, 300, 7), f32(rng.uniform(0.01, 0.02, 7)), normal(rng, 7)
+    (a, a_scale, a_zero_point), b_zero_point = quantized(rng, np.uint8, 2, 5, 300), codes(rng, np.uint8, 7)
+    agree(cpu, "MatMulIntegerToFloat", a, b, a_scale, b_scale, a_zero_point, b_zero_point, bias, domain=MICROSOFT)
+    agree(cpu, "DynamicQuantizeMatMul", normal(rng, 2, 5, 300), b, b_scale, b_zero_point, bias, domain=MICROSOFT)
+
+
+@pytest.mark.parametrize("quant_type", [0, 1])
+def test_matmul_bnb4(ops, rng, quant_type):
+    inputs = normal(rng, 3, 41), codes(rng, np.uint8, 103), normal(rng, 13)
+    agree(ops, "MatMulBnb4", *inputs, K=41, N=5, block_size=16, quant_type=quant_type, domain=MICROSOFT)
+
+
 @pytest.mark.parametrize("bits", [2, 4, 8])
 @pytest.mark.parametrize("with_zero_points", [False, True])
 def test_matmul_nbits(ops, rng, bits, with_zero_points):

@@ -12,6 +12,15 @@ from pixelops.ops.host.qlinear import DOMAIN
 from pixelops.ops.registry import host_operator, operator
 from pixelops.tensor import HostTensor, Tensor
 
+# What the 16 codes of bitsandbytes stand for, by quant_type: its 4-bit floats, then its quantiles of a normal.
+BNB_LEVELS = (
+    np.outer([1, -1], [0, 1 / 16, 8, 12, 4, 6, 2, 3]).ravel() / 12,
+    np.array([
+        -1.0, -0.6961928, -0.52507305, -0.39491749, -0.28444138, -0.18477343, -0.09105004, 0.0,
+        0.0795803, 0.1609302, 0.2461123, 0.33791524, 0.44070983, 0.562617, 0.72295684, 1.0,
+    ]),
+)  # fmt: skip
+
 
 def restored(codes: Array, scales: Array, zero_points: Array | None, bits: int, block_size: int, axis: int) -> Array:
     """Dequantise along `axis`. Bytes hold several codes, or zero points, along their last axis."""
@@ -56,6 +65,29 @@ class Blocks(ShaderOperators):
         codes, factors, *zeros = (part.array.reshape(n, -1) for part in stored)
         weights = restored(codes, factors, zeros[0] if zeros else None, bits, block_size, 1)[:, :k].T
         return self.dense(a, HostTensor(weights, constant=all(part.constant for part in stored)), bias)
+
+    @operator("MatMulBnb4", domain=DOMAIN, limits="weights are held as floats")
+    def matmul_bnb4(
+        self,
+        a: Tensor,
+        b: Tensor,
+        absmax: Tensor,
+        *,
+        block_size: int,
+        k: int,
+        n: int,
+        quant_type: int,
+        trans_b: int = 1,
+    ) -> Tensor:
+        """`a` times an (n, k) matrix of bitsandbytes' 4-bit codes, which is transposed unless `trans_b` is 0."""
+        require(quant_type in (0, 1) and min(block_size, k, n) > 0, "Expected quant_type 0 or 1, and positive sizes.")
+        expect_shape("b", b, -(-n * k // 2))
+        expect_shape("absmax", absmax, -(-n * k // block_size))
+        self._on_host("MatMulBnb4", [b, absmax])
+        codes = fields(b.array[:, None], 4)[:, ::-1].ravel()  # the high half of a byte comes first
+        levels, scales = BNB_LEVELS[quant_type].astype(np.float32), wide(absmax.array).repeat(block_size)
+        weights = (levels[codes[: n * k]] * scales[: n * k]).astype(absmax.dtype).reshape(n, k)
+        return self.matmul(a, HostTensor(weights.T if trans_b else weights, constant=b.constant and absmax.constant))
 
     @host_operator(
         "GatherBlockQuantized", domain=DOMAIN, limits="integer codes, gathered and blocked on different axes"

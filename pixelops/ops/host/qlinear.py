@@ -14,7 +14,7 @@ import numpy as np
 from pixelops.ops.arguments import axis_of
 from pixelops.ops.geometry import AutoPad
 from pixelops.ops.host.arrays import Array, in_numpy, require, scalar
-from pixelops.ops.host.quantized import Quantized, centred, fitted, requantized, saturated
+from pixelops.ops.host.quantized import Quantized, centred, fitted, quantized_dynamically, requantized, saturated
 from pixelops.ops.registry import host_operator, operator
 from pixelops.tensor import Tensor
 
@@ -201,6 +201,30 @@ class QLinear(Quantized):
             strides=strides,
         )
         return saturated(np.moveaxis(y, 1, channels) / single(y_scale) + single(y_zero_point), x.dtype)
+
+    @microsoft("MatMulIntegerToFloat")
+    def matmul_integer_to_float(
+        self,
+        a: Array,
+        b: Array,
+        a_scale: Array,
+        b_scale: Array,
+        a_zero_point: Array | None = None,
+        b_zero_point: Array | None = None,
+        bias: Array | None = None,
+    ) -> Array:
+        """Matrix product from codes to floats."""
+        total = self._integer_matmul(a, a_zero_point, b, b_zero_point)
+        y = total.astype(np.float32) * (fitted("scale", a_scale, a, -2) * fitted("scale", b_scale, b))
+        return (y if bias is None else y + fitted("bias", bias, y)).astype(a_scale.dtype, copy=False)
+
+    @microsoft("DynamicQuantizeMatMul")
+    def dynamic_quantize_matmul(
+        self, a: Array, b: Array, b_scale: Array, b_zero_point: Array | None = None, bias: Array | None = None
+    ) -> Array:
+        """`matmul_integer_to_float`, of an `a` that is quantised for the purpose."""
+        codes, a_scale, a_zero_point = quantized_dynamically(a)
+        return in_numpy(self.matmul_integer_to_float, codes, b, a_scale, b_scale, a_zero_point, b_zero_point, bias)
 
     @microsoft("QGemm")
     def qgemm(
