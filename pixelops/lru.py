@@ -17,6 +17,9 @@ class Lru(Generic[Item]):
     def __len__(self) -> int:
         return len(self._items)
 
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._items
+
     def get(self, key: Hashable, make: Callable[[], Item]) -> Item:
         item = self._items.pop(key, None)
         if item is None:

@@ -13,11 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pixelops.gpu.engine import EAGER_RUNS
+from pixelops.gpu.layout import Packed
 from pixelops.gpu.node import TRANSFER, IndexCheck, Node, Stored, copy_node, in_order
 from pixelops.gpu.ops import GPUPixelOps
 from pixelops.gpu.plan import Plan
-from pixelops.gpu.planner import make_plan
 from pixelops.gpu.tensor import TRACE, DeviceTensor, NeedsValues, Opaque, Trace, fits_shaders
 from pixelops.lru import Lru
 from pixelops.model.graph import Graph
@@ -25,7 +24,6 @@ from pixelops.tensor import Tensor, constant
 
 Value = Any  # a Tensor, a list of values, or None
 
-PREPARED_RUNS = 100_000
 NODES_PER_OPERATOR = 2_000
 
 
@@ -45,7 +43,7 @@ def _tensors(value: Value) -> Iterator[Tensor]:
 
 def _signature(value: Value) -> Hashable:
     """An array and its upload are alike: both are flat."""
-    if isinstance(value, DeviceTensor) and (value.node.axis is not None or value.node.wide):
+    if isinstance(value, DeviceTensor) and (isinstance(value.node.op.layout, Packed) or value.node.wide):
         return value.shape, value.dtype, value.node.op, value.node.wide
     if isinstance(value, Tensor):
         return value.shape, value.dtype, fits_shaders(value)
@@ -107,17 +105,17 @@ class Replayer:
         return frozenset((name, *(x.shape for x in _tensors(value))) for name, value in feeds.items())
 
     def _run(self, feeds: Mapping[str, Value], plans: list[Plan]) -> list[Value]:
-        runs = PREPARED_RUNS if self._prepared and self._shapes(feeds) in self._prepared else EAGER_RUNS
+        prepared = bool(self._prepared) and self._shapes(feeds) in self._prepared
         values = {name: feeds[name] for name in sorted(feeds) if name in self._last_read}
         new, start = values, 0
-        previous: Hashable = runs
+        previous: Hashable = prepared
         with self.ops.engine.context:
             while True:
                 self.ops.engine.realise(
                     self.ops.node_of(x) for x in _tensors(list(new.values())) if x.device_type == "gpu"
                 )
                 key = previous, *new, *map(_signature, new.values())
-                segment = self._segments.get(key, lambda: self._trace(values, start, runs))  # noqa: B023
+                segment = self._segments.get(key, lambda: self._trace(values, start, prepared))  # noqa: B023
                 plans.append(segment.plan)
                 values = self._replay(segment, values)
                 if segment.stop == len(self._nodes):
@@ -154,7 +152,7 @@ class Replayer:
 
         return {name: _each(entry, fill) for name, entry in segment.values.items()}
 
-    def _trace(self, given: dict[str, Value], start: int, runs: int) -> Segment:
+    def _trace(self, given: dict[str, Value], start: int, prepared: bool) -> Segment:
         self.traces += 1
         numbers: dict[Tensor, int] = {}
 
@@ -166,7 +164,7 @@ class Replayer:
         values = {name: _each(value, stand_in) for name, value in given.items()}
         stop = self._record(values, start)
         live = {name: value for name, value in values.items() if self._last_read.get(name, -1) >= stop}
-        return self._plan(live, numbers, stop, runs)
+        return self._plan(live, numbers, stop, prepared)
 
     def _stand_in(self, x: Tensor) -> Tensor:
         if not x.size:
@@ -196,7 +194,7 @@ class Replayer:
             TRACE.reset(token)
         return number
 
-    def _plan(self, live: dict[str, Value], numbers: dict[Tensor, int], stop: int, runs: int) -> Segment:
+    def _plan(self, live: dict[str, Value], numbers: dict[Tensor, int], stop: int, prepared: bool) -> Segment:
         engine = self.ops.engine
         drawn = [x for x in _tensors(list(live.values())) if isinstance(x, DeviceTensor) and x not in numbers]
         last = self.to_host and stop == len(self._nodes)
@@ -213,6 +211,6 @@ class Replayer:
                 return Drawn(places[roots[x]], x.dtype, limits)
             return Passed(numbers[x]) if x in numbers else x
 
-        plan = make_plan(engine.resources, order, outputs, (), runs)
+        plan = engine.plan(order, outputs, prepared=prepared)
         inputs = [sources[node] for node in order if isinstance(node.op, Stored)]
         return Segment(plan, inputs, {name: _each(value, entry) for name, value in live.items()}, stop)

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+import functools
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 import numpy as np
 
 from pixelops.errors import InputError
 from pixelops.gl.texture import Texture
 from pixelops.gpu.layout import Flat
-from pixelops.gpu.node import TRANSFER, IndexCheck, Node, Stored, copy_node, in_order
+from pixelops.gpu.lowering import layer_of
+from pixelops.gpu.node import TRANSFER, Conv, IndexCheck, Node, Stored, copy_node, in_order
 from pixelops.gpu.plan import Plan, Step, spec_of
 from pixelops.gpu.planner import flat, make_plan
 from pixelops.gpu.pool import Lease, TexturePool
 from pixelops.gpu.resources import Resources
+from pixelops.gpu.trials import time_kernel
 from pixelops.lru import Lru
 from pixelops.tensor import Shape
 
-EAGER_RUNS = 20  # how often a plan is expected to run when nothing says otherwise
+# For how many seconds in all a plan is expected to run, which says how much compiling it is worth.
+HORIZON = 4
+PREPARED_HORIZON = 300
 
 
 class Engine:
@@ -42,6 +47,20 @@ class Engine:
             node.source.texture.write(array, spec.width)
         return node
 
+    def plan(
+        self, order: Sequence[Node], outputs: Collection[Node], wanted: Collection[Node] = (), *, prepared: bool = False
+    ) -> Plan:
+        """A `prepared` plan is for many runs: the best candidates for its large layers are timed."""
+        convs = [node for node in order if isinstance(node.op, Conv)]
+        layers, library = [layer_of(node) for node in convs], self.resources.library
+        if prepared:
+            kernels = library.choose(
+                layers, PREPARED_HORIZON, functools.partial(time_kernel, self.resources, self.pool)
+            )
+        else:
+            kernels = library.choose(layers, HORIZON)
+        return make_plan(self.resources, order, outputs, wanted, dict(zip(convs, kernels, strict=True)))
+
     def run(self, plan: Plan, sources: Sequence[Lease | np.ndarray]) -> dict[int, Lease]:
         with self.context:
             leases = plan.run(self.pool, sources, self.run_step)
@@ -61,7 +80,7 @@ class Engine:
                 (n.op, n.shape, n.dtype, n.wide, n in outputs, n in wanted, *[places[x] for x in n.inputs])
                 for n in order
             )
-            plan = self.plans.get(key, lambda: make_plan(self.resources, order, outputs, wanted, EAGER_RUNS))
+            plan = self.plans.get(key, lambda: self.plan(order, outputs, wanted))
             leases = self.run(plan, [node.source for node in order if isinstance(node.op, Stored)])
         for place, result in plan.results.items():
             order[place].store(result.stored, leases[result.texture])

@@ -1,17 +1,15 @@
-"""Picks a kernel for each convolution and matrix product, and gives it operands in the form that it reads best."""
+"""Gives each convolution and matrix product its operands in the form that its kernel reads best."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from pixelops.gpu.kernels.conv import ConvKernel, ConvProblem
-from pixelops.gpu.kernels.library import Library
-from pixelops.gpu.layout import Block
+from pixelops.gpu.kernels.library import Layer
 from pixelops.gpu.node import COPY, TRANSFER, Constant, Conv, MatMul, Node, constant_node, copy_node, view_node
-from pixelops.ops.primitives import Formula
 from pixelops.ops.views import Pad, Repeat, Windows
 from pixelops.tensor import Shape
 
@@ -30,10 +28,15 @@ def conv_problem(x: Shape, w: Node, windows: Windows, group: int) -> ConvProblem
     return ConvProblem(x[0], w.shape[1], w.shape[0], height, width, windows, group, fixed)
 
 
-def lower(order: Sequence[Node], library: Library, runs: float) -> dict[Node, Node]:
+def layer_of(conv: Node) -> Layer:
+    x, w = conv.inputs
+    sample = w.op.array.flat[:16].tobytes() if isinstance(w.op, Constant) else None
+    return Layer(conv_problem(x.shape, w, conv.op.windows, conv.op.group), sample)
+
+
+def lower(order: Sequence[Node], kernels: Mapping[Node, ConvKernel]) -> dict[Node, Node]:
     """A new graph, as a map from the old nodes. Those stay as they are: a later plan may need them again."""
     lowered: dict[Node, Node] = {}
-    blocks: dict[Node, Block] = {}  # the block that a node will probably be stored in
     copies: dict[tuple[Node, int], Node] = {}
 
     def packed(x: Node, axis: int) -> Node:
@@ -55,7 +58,7 @@ def lower(order: Sequence[Node], library: Library, runs: float) -> dict[Node, No
         if isinstance(op, Conv):
             x, w = inputs
             problem = conv_problem(x.shape, w, op.windows, op.group)
-            kernel = library.choose(problem, blocks.get(x), runs)
+            kernel = kernels[node]
             table = kernel.arrange(problem, w)
             table = _narrow(table if isinstance(table.op, Constant) else copy_node(table, 2))
             op, inputs = Convolve(op.windows, op.group, kernel, problem), [packed(x, 1), table]
@@ -65,10 +68,6 @@ def lower(order: Sequence[Node], library: Library, runs: float) -> dict[Node, No
         new.wide = node.wide
         if op is COPY or op is TRANSFER:
             new.axis = node.axis
-        if isinstance(op, Convolve):
-            blocks[new] = op.kernel.block
-        elif isinstance(op, Formula | Pad) and (known := [blocks[x] for x in inputs if x in blocks]):
-            blocks[new] = known[0]
     return lowered
 
 

@@ -120,12 +120,13 @@ class Node:
 
     def store(self, stored: Stored, source: Any) -> None:
         """The work is done: forget it."""
-        self.op, self.source, self.inputs, self.depth, self.axis = stored, source, (), 0, stored.layout.axis
+        self.op, self.source, self.inputs, self.depth = stored, source, (), 0
+        self.axis = self._natural_axis()
 
     def _natural_axis(self) -> int | None:
         op = self.op
         if isinstance(op, Stored):
-            return op.layout.axis
+            return op.layout.axis if self.shape else None
         if isinstance(op, Formula):
             return next((x.axis for x in self.inputs if x.axis is not None and x.shape == self.shape), None)
         if isinstance(op, Conv):

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from pixelops.gl.texture import BYTES, FLOAT16, FLOAT32, INT32, Format, Spec, Texture
 from pixelops.gpu.draws import Draw, write_draw
 from pixelops.gpu.fusion import fuse
+from pixelops.gpu.kernels.conv import ConvKernel
 from pixelops.gpu.kernels.matmul import matmul_block
 from pixelops.gpu.layout import Block, Flat, Layout, Packed
 from pixelops.gpu.lowering import Convolve, lower
@@ -28,13 +29,14 @@ def flat(shape: Shape, dtype: object, texture_side: int) -> Stored:
 
 
 def make_plan(
-    resources: Resources, order: Sequence[Node], outputs: Collection[Node], wanted: Collection[Node], runs: float
+    resources: Resources,
+    order: Sequence[Node],
+    outputs: Collection[Node],
+    wanted: Collection[Node],
+    kernels: Mapping[Node, ConvKernel],
 ) -> Plan:
-    """Plan the nodes of `order`. Those in `wanted` are results too, if they get a texture anyway.
-
-    `runs` is how often the plan is expected to run, and so how much compiling it is worth.
-    """
-    lowered = lower(order, resources.library, runs)
+    """Plan the nodes of `order`. Those in `wanted` are results too, if they get a texture anyway."""
+    lowered = lower(order, kernels)
     roots = [lowered[node] for node in outputs]
     graph = in_order(roots)
     hearts = fuse(graph, roots, min(resources.context.limits.samplers, MOST_SAMPLERS))

@@ -10,8 +10,15 @@ from collections.abc import Callable
 MOST_REPEATS = 200
 
 
-def seconds(work: Callable[[], object], finish: Callable[[], object], *, least: float = 0.02, rounds: int = 5) -> float:
-    """The median time of `work`, issued in batches that last about `least` seconds each and end in `finish`."""
+def seconds(
+    work: Callable[[], object],
+    finish: Callable[[], object],
+    *,
+    least: float = 0.02,
+    rounds: int = 5,
+    pick: Callable[[list[float]], float] = statistics.median,
+) -> float:
+    """The time of `work`, issued in batches that last about `least` seconds each and end in `finish`."""
 
     def batch(count: int) -> float:
         start = time.perf_counter()
@@ -22,4 +29,4 @@ def seconds(work: Callable[[], object], finish: Callable[[], object], *, least: 
 
     batch(1)  # drivers finish compiling at the first draw
     count = min(MOST_REPEATS, math.ceil(least / batch(1)))
-    return statistics.median(batch(count) for _ in range(rounds))
+    return pick([batch(count) for _ in range(rounds)])

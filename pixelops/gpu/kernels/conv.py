@@ -42,12 +42,15 @@ class ConvKernel:
     weights: Literal["texture", "block", "literal"]
     block: Block
     winograd: int = 0  # along this many axes, x first
-    unrolled: bool = False  # no loops; literal weights need this
+
+    @property
+    def unrolled(self) -> bool:
+        """Literal weights cannot be indexed by a loop. The others gain nothing from unrolling."""
+        return self.weights == "literal"
 
     def __str__(self) -> str:
         slices, height, width = self.block
-        extras = ("", " winograd-x", " winograd")[self.winograd] + " unrolled" * (self.unrolled and self.weights != "literal")
-        return f"{self.weights} {slices}x{height}x{width}{extras}"
+        return f"{self.weights} {slices}x{height}x{width}" + ("", " winograd-x", " winograd")[self.winograd]
 
     def applies(self, p: ConvProblem, limits: Limits) -> bool:
         slices = self.block.slices
@@ -59,10 +62,8 @@ class ConvKernel:
             plain = p.windows.strides[axis] == p.windows.dilations[axis] == 1
             if not (p.fixed and plain and p.windows.size[axis] % 3 == 0 and self.block[1 + axis] % 2 == 0):
                 return False
-        if self.unrolled and self.multiplies(p) * p.depth > LONGEST_LITERAL:
-            return False
         if self.weights == "literal":
-            return p.fixed
+            return p.fixed and self.multiplies(p) * p.depth <= LONGEST_LITERAL
         if self.weights == "block":
             fits = self.row_texels(p) * 16 <= limits.block_bytes and ROW_ALIGNMENT * 16 % limits.block_alignment == 0
             if not fits:

@@ -1,0 +1,132 @@
+"""Estimates what a convolution kernel costs, from counts of its work and a few figures for the driver."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from pixelops.gpu.index import ceil_div
+from pixelops.gpu.kernels.conv import ConvKernel, ConvProblem
+
+
+class Counts(NamedTuple):
+    """The first six are for one fragment."""
+
+    arithmetic: int
+    fetches: int
+    weights: int  # vectors of four
+    writes: int
+    registers: int
+    steps: int  # of its loops
+    code: int  # arithmetic in the text of one program
+    fragments: int
+    draws: int
+    programs: int
+
+
+class Figures(NamedTuple):
+    """Costs are in the time of one multiply-add, but for those in seconds. `benchmarks.kernels` fits them."""
+
+    second: float  # multiply-adds in a second
+    fragment: float
+    fetch: float  # to issue it
+    texture_weight: float
+    block_weight: float
+    literal_weight: float
+    fetch_wait: float  # in the texture unit, which works beside the arithmetic
+    weight_wait: float
+    write: float
+    half: float  # what float16 storage leaves of the last three
+    registers: float  # beyond so many, fewer fragments are in flight
+    register_cost: float
+    code: float  # beyond so much, the instruction cache overflows
+    code_cost: float
+    in_flight: float  # fragments that it takes to fill the GPU
+    draw_fragments: float  # the fewest that a draw is charged for
+    step_wait: float  # for a loop step's fetches, where no other fragment hides it
+    draw_seconds: float
+    compile_seconds: float  # for each thousand operations
+    program_seconds: float
+
+
+HARDWARE = Figures(
+    **{
+        "second": 1.1e12,
+        "fragment": 2.4,
+        "fetch": 9.6,
+        "texture_weight": 20.0,
+        "block_weight": 5.3,
+        "literal_weight": 0.37,
+        "fetch_wait": 45.0,
+        "weight_wait": 34.0,
+        "write": 310.0,
+        "half": 0.51,
+        "registers": 65.0,
+        "register_cost": 0.027,
+        "code": 2300.0,
+        "code_cost": 0.19,
+        "in_flight": 83.0,
+        "draw_fragments": 82.0,
+        "step_wait": 1800.0,
+        "draw_seconds": 9.1e-06,
+        "compile_seconds": 0.2,
+        "program_seconds": 0.05,
+    }
+)
+SOFTWARE = HARDWARE
+
+
+def counts(kernel: ConvKernel, p: ConvProblem) -> Counts:
+    block, literal = kernel.block, kernel.weights == "literal"
+    rows = p.windows.size[0] if kernel.loops_over_rows(p) else 1
+    down, across = kernel.taps(p, one_row=rows > 1)
+    groups, input_slices = ceil_div(p.channels, 4 * block.slices), ceil_div(p.depth, 4)
+    lanes = 4 * block.slices if p.depthwise else p.depth
+    sums = (down.reads * across.operands) * (kernel.winograd > 0) + down.operands * across.operands * (
+        kernel.winograd > 1
+    )
+    multiplies = kernel.multiplies(p) * p.depth
+    if literal:  # the last group's unused slices are not written out
+        multiplies = multiplies * p.channels // max(p.channels, 4 * block.slices * groups * (groups > 1))
+    totals = down.totals * across.totals * block.slices
+    arithmetic = multiplies + sums * lanes * rows + 4 * (2 * block.texels + 2 * (totals - block.texels))
+    reads = down.reads * across.reads
+    steps = input_slices * rows
+    cells = p.batch * ceil_div(p.height, block.height), ceil_div(p.width, block.width)
+    draws = 1 if kernel.weights == "texture" else groups
+    # Fragments are shaded in squares of four, so a draw's odd edges are wasted.
+    fragments = groups * (cells[0] * cells[1] if draws < groups else 4 * ceil_div(cells[0], 2) * ceil_div(cells[1], 2))
+    return Counts(
+        arithmetic=arithmetic,
+        fetches=reads * rows * ceil_div(lanes, 4),
+        weights=len(down.products) * len(across.products) * rows * block.slices * p.depth,
+        writes=block.texels,
+        registers=4 * totals + reads * min(4, lanes),
+        steps=steps,
+        code=arithmetic if kernel.unrolled else arithmetic // steps,
+        fragments=fragments,
+        draws=draws,
+        programs=groups if literal else 1,
+    )
+
+
+def _overlapped(*times: float) -> float:
+    """Units that work side by side take a little longer than the slowest of them."""
+    return sum(time**3 for time in times) ** (1 / 3)
+
+
+def run_seconds(kernel: ConvKernel, c: Counts, f: Figures, half: bool) -> float:
+    weight = {"texture": f.texture_weight, "block": f.block_weight, "literal": f.literal_weight}[kernel.weights]
+    issue = f.fragment + c.arithmetic + c.fetches * f.fetch + c.weights * weight
+    issue *= 1 + f.register_cost * max(0, c.registers / f.registers - 1)
+    issue *= 1 + f.code_cost * max(0, c.code / f.code - 1)
+    storage = f.half if half else 1
+    waits = c.fetches * f.fetch_wait + c.weights * f.weight_wait * (kernel.weights == "texture")
+    full = (c.fragments + c.draws * f.draw_fragments) * _overlapped(
+        issue, waits * storage, c.writes * f.write * storage
+    )
+    starved = f.in_flight * (issue + c.steps * f.step_wait)
+    return _overlapped(_overlapped(full, starved) / f.second, c.draws * f.draw_seconds)
+
+
+def compile_seconds(c: Counts, f: Figures) -> float:
+    return c.programs * (f.program_seconds + f.compile_seconds * c.code / 1000)
