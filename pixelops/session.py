@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from pixelops import compat
 from pixelops.cpu.ops import CPUOps
@@ -19,6 +19,7 @@ from pixelops.ops.sequences import Value
 from pixelops.tensor import Shape, Tensor, is_float
 
 if TYPE_CHECKING:
+    from pixelops.gpu.ops import GPUPixelOps
     from pixelops.replay import Replayer
 
 
@@ -133,7 +134,7 @@ class InferenceSession:
             if self.ops.device_type == "gpu":
                 from pixelops.replay import Replayer  # loads OpenGL, which the CPU does without
 
-                self._runners[key] = Replayer(self.ops, graph, outputs, to_host)
+                self._runners[key] = Replayer(cast("GPUPixelOps", self.ops), graph, outputs, to_host)
             else:
                 self._runners[key] = Interpreter(self.ops, graph)
         return self._runners[key]

@@ -12,7 +12,9 @@ from pixelops.errors import InputError
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="an .onnx file")
-    parser.add_argument("feeds", nargs="*", metavar="NAME=FILE", help="a .npy file for each input; one needs no name")
+    # With nargs="*", argparse would not look for feeds after an option.
+    feeds = parser.add_argument("feeds", nargs="+", default=[], metavar="NAME=FILE", help="a .npy file for each input")
+    feeds.required = False
     parser.add_argument("-o", "--output", required=True, type=Path, help="an .npz file")
     parser.add_argument("--overwrite", action="store_true", help="replace an existing output, though never an input")
     parser.add_argument("--strict", action="store_true", help="fail where the CPU would compute on floats")

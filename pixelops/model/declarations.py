@@ -89,8 +89,10 @@ class NodeArg:
         return np.full(np.array(sizes, int), "" if self.dtype == object else 0, self.dtype or np.float32)
 
     def _array(self, feed: Any, copy: bool) -> np.ndarray:
+        # NumPy's own strings have one width, and lose trailing NULs.
+        dtype = object if self.dtype == object else None
         try:
-            array = np.array(feed, order="C") if copy else np.asarray(feed, order="C")
+            array = np.array(feed, dtype, order="C") if copy else np.asarray(feed, dtype, order="C")
         except (ValueError, TypeError) as error:
             raise self._wrong(f"a {type(feed).__name__} that does not make an array ({error})") from error
         if array.dtype.kind in "OSUT" and (array.size or array.dtype.kind != "O"):
@@ -103,14 +105,17 @@ class NodeArg:
         items = array.ravel().tolist()
         if strange := {type(item).__name__ for item in items if not isinstance(item, str | bytes)}:
             raise self._wrong(", ".join(sorted(strange)))
-        texts = [item if isinstance(item, str) else item.decode(errors="replace") for item in items]
         if self.dtype not in (None, object):
             raise self._wrong("strings")
+        try:
+            texts = [item if isinstance(item, str) else item.decode() for item in items]
+        except UnicodeDecodeError as error:
+            raise self._wrong("bytes that are not UTF-8") from error
         return np.array(texts, object).reshape(array.shape)
 
     def _converted(self, array: np.ndarray, dtype: np.dtype) -> np.ndarray:
         """Python numbers have no dtype of their own, so they take the declared one where they fit in it."""
-        if array.size and (dtype.kind == "O" or (array.dtype.kind == "c" and dtype.kind != "c")):
+        if array.dtype.kind == "c" and dtype.kind != "c":
             return array
         with np.errstate(all="ignore"):
             converted = array.astype(dtype, copy=False)

@@ -16,7 +16,7 @@ from pixelops.model.binding import bind, bind_custom
 from pixelops.model.bodies import SchemaFunction
 from pixelops.model.graph import Compute, Graph, Node
 from pixelops.model.reading import read_tensor
-from pixelops.model.wrapper import NodeWrapper, attribute_value, default_attributes
+from pixelops.model.wrapper import NEWEST_OPSET, NodeWrapper, attribute_value, default_attributes
 from pixelops.ops.custom import CUSTOM_OPERATORS
 from pixelops.ops.operators import Operators
 from pixelops.ops.registry import OPERATORS
@@ -82,6 +82,8 @@ class Importer:
         while inputs and not inputs[-1]:
             inputs.pop()
         name = scope.prefix + (proto.name or next(filter(None, proto.output), ""))
+        if not domain and domain not in scope.opsets:
+            raise ModelError("It does not say which opset its standard operators follow. Download or export it again.")
         opset = scope.opsets.get(domain, 1)
         return NodeWrapper(name, domain, proto.op_type, opset, tuple(inputs), scope.names(proto.output), given, values)
 
@@ -156,7 +158,7 @@ def check_runnable(graph: Graph) -> None:
 
 def _function_graph(node: NodeWrapper, function: FunctionProto) -> Graph:
     """The graph of one call of a function from ONNX's schemas."""
-    nodes = Importer().expand(node, function, Scope({node.domain: node.opset}))
+    nodes = Importer().expand(node, function, Scope({"": NEWEST_OPSET, node.domain: node.opset}))
     graph = passes.drop_unused(Graph(node.inputs, tuple(nodes), tuple(filter(None, node.outputs)), {}))
     check_runnable(graph)
     return passes.fold_constants(graph)

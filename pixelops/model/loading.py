@@ -54,6 +54,8 @@ class Model:
             raise ModelError(printable(f"{subject}: {error}")) from error
         except InputError:
             raise
+        except MemoryError as error:
+            raise ModelError(f"{subject}: Its tensors do not fit in memory.") from error
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
             # Damage that still parses can put anything anywhere.
             raise ModelError(printable(f"{subject}: It is damaged ({error}). Download or export it again.")) from error
@@ -71,7 +73,8 @@ class Model:
         stored = {t.name for t in (*proto.graph.initializer, *(s.values for s in proto.graph.sparse_initializer))}
         declared = [NodeArg.from_proto(info) for info in proto.graph.input]
         self.inputs = [arg for arg in declared if arg.name not in stored]
-        self.overridable = [arg for arg in declared if arg.name in stored]
+        # Until IR version 4 every initializer had to be listed as an input, so being listed meant nothing.
+        self.overridable = [arg for arg in declared if arg.name in stored and proto.ir_version >= 4]
         self.outputs = [NodeArg.from_proto(info) for info in proto.graph.output]
         self.warnings = [
             f"{node.label}: attribute {name!r} is ignored; it does not affect the result."

@@ -1,4 +1,4 @@
-"""Adapts nodes of older opsets to the operator methods, which follow the newest.
+"""Adapts nodes to the operator methods, which follow the newest opset and know nothing of a graph's declarations.
 
 Two kinds of change need no entry here: an attribute that became an input of the same name, and a changed default.
 """
@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,13 @@ import numpy as np
 from pixelops.model.declarations import NodeArg
 from pixelops.model.wrapper import NEWEST_OPSET, NodeWrapper, default_attributes
 from pixelops.ops.arguments import axis_of
+from pixelops.ops.host.random import generator
+from pixelops.ops.host.recurrence import ACTIVATIONS
 from pixelops.ops.operators import Operators
 from pixelops.ops.rows import number_like
 from pixelops.tensor import Tensor, constant
 
-Method = Callable[..., Any]  # an operator's method, with the node's attributes filled in
+Method = partial[Any]  # an operator's method, with the node's attributes filled in
 Around = Callable[..., Any]  # runs in its place: (ops, method, *inputs)
 Adapter = Callable[[NodeWrapper], Around | None]
 
@@ -67,9 +70,16 @@ def slope_per_channel(node: NodeWrapper) -> Around:
     return around
 
 
-@adapts("Gemm", "LSTM", "GRU", "RNN", before=7)
-def hints(node: NodeWrapper) -> None:
-    node.ignore("broadcast", "output_sequence")
+@adapts("Gemm", before=7)
+def always_broadcasts(node: NodeWrapper) -> None:
+    node.ignore("broadcast")
+
+
+@adapts("LSTM", "GRU", "RNN")
+def known_activations(node: NodeWrapper) -> None:
+    node.ignore("output_sequence")
+    if unknown := [name for name in node.attributes.get("activations", []) if name.lower() not in ACTIVATIONS]:
+        node.refuse(f"activations {unknown} are not supported, only {', '.join(ACTIVATIONS)}")
 
 
 @adapts("Softmax", "LogSoftmax", "Hardmax", before=13)
@@ -210,8 +220,18 @@ def scan_outputs(node: NodeWrapper) -> None:
 
 
 @adapts("Loop")
-def loop_outputs(node: NodeWrapper) -> None:
+def loop_declarations(node: NodeWrapper) -> Around | None:
+    """A body that declares its counter or its condition as a vector gets one, as in onnxruntime."""
     declared_scan_outputs(node, 1 + len(node.inputs[2:]))
+    shapes = [(1,) if NodeArg.from_proto(info).dims else () for info in node.given["body"].g.input[:2]]
+
+    def around(ops: Operators, method: Method, *inputs: Any) -> tuple[Any, ...]:
+        def body(*values: Any) -> Any:
+            return method.keywords["body"](*map(ops._reshape, values, shapes), *values[len(shapes) :])
+
+        return method(*inputs, body=body)
+
+    return around if any(shapes) else None
 
 
 def declared_scan_outputs(node: NodeWrapper, first: int) -> None:
@@ -221,6 +241,12 @@ def declared_scan_outputs(node: NodeWrapper, first: int) -> None:
         (tuple(size if isinstance(size, int) else 0 for size in arg.dims), arg.dtype or np.dtype(np.float32))
         for arg in declared
     ]
+
+
+@adapts("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli", "Multinomial")
+def advancing_seed(node: NodeWrapper) -> None:
+    """A seed starts a sequence that goes on from run to run, as in onnxruntime."""
+    node.attributes["seed"] = generator(node.take("seed"))
 
 
 @adapts("Optional")

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from pixelops.cpu.ops import CPUOps
 from pixelops.errors import ModelError, PixelOpsError
 from pixelops.model.graph import Graph, Node
-from pixelops.ops.sequences import is_constant
+from pixelops.tensor import Tensor
 
 
 def sort_nodes(graph: Graph) -> Graph:
@@ -47,16 +48,20 @@ def drop_unused(graph: Graph) -> Graph:
     return replace(graph, nodes=tuple(reversed(kept)), constants=constants)
 
 
+class _FoldingOps(CPUOps):
+    def _on_host(self, what: str, tensors: Sequence[Tensor], *, random: bool = False) -> None:
+        if random:
+            raise ModelError(f"{what} gives another result on each run.")
+
+
 def fold_constants(graph: Graph) -> Graph:
-    """Run now what depends on no input. Random results are not constant, so their nodes stay."""
-    ops, constants, kept = CPUOps(), dict(graph.constants), []
+    """Run now what depends on no input and draws no random numbers."""
+    ops, constants, kept = _FoldingOps(), dict(graph.constants), []
     for node in graph.nodes:
         # A loop may never end, and a node that fails may be in a branch that is never taken: both wait for a run.
         if not node.subgraphs and all(name in constants for name in node.reads):
             with suppress(PixelOpsError):
-                results = list(node.run(ops, constants))
-                if is_constant(results):
-                    constants.update(zip(node.outputs, results, strict=True))
-                    continue
+                constants.update(zip(node.outputs, node.run(ops, constants), strict=True))
+                continue
         kept.append(node)
     return drop_unused(replace(graph, nodes=tuple(kept), constants=constants))

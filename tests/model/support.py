@@ -46,6 +46,11 @@ def oracle(model):
     )
 
 
+def declarations(session):
+    lists = session.get_inputs(), session.get_outputs(), session.get_overridable_initializers()
+    return [[(arg.name, arg.shape, arg.type) for arg in args] for args in lists]
+
+
 def assert_close(actual, expected, tolerance=1e-5):
     """Floats agree to `tolerance` of the largest expected value, and all else exactly."""
     if isinstance(expected, list):

@@ -29,7 +29,7 @@ def files():
 
 @pytest.mark.parametrize(("feed", "device"), [("x=x.npy", "gpu"), ("x.npy", "cpu")])
 def test_run(feed, device):
-    assert main(["run", "model.onnx", feed, "-o", "out.npz", "--device", device]) == 0
+    assert main(["run", "model.onnx", "--device", device, feed, "-o", "out.npz"]) == 0
     with np.load("out.npz") as out:
         assert_close([out["y"], out["file"]], [np.maximum(X, 0), np.array(np.linalg.det(X))])
 

@@ -67,6 +67,16 @@ def test_a_loop_with_a_fixed_count_runs_in_shaders(gpu):
     assert gpu.draws > before
 
 
+def test_a_counter_that_is_declared_as_a_vector(ops):
+    model = parse("""
+        g (float[3,4] x) => (float[?,?,?] y) <int64[1] trips = {2}> {
+            y = Loop (trips, "") <body = step (int64[1] i, bool[1] c) => (bool[1] d, float[1,4] row) {
+                d = Identity(c) row = Gather(x, i)
+            }>
+        }""")
+    assert_like_onnxruntime(ops, model, {"x": X})
+
+
 def test_scan_axes_and_directions(ops):
     model = parse("""
         g (float[3] s, float[3,?] x, float[?,3] z) => (float[3] y, float[3,?] all) {

@@ -93,6 +93,13 @@ def test_constants_fold_once_but_random_nodes_stay():
     assert {name: value.array.tolist() for name, value in graph.constants.items()} == {"root": [1, 2]}
 
 
+def test_loading_and_tracing_use_up_no_random_numbers(ops):
+    session = InferenceSession(one_node("RandomUniform", 21, [], shape=[4], seed=3.0)[0], ops=ops)
+    first, second = (session.run(None, {})[0] for _ in range(2))
+    assert_close(first, ops.random_uniform(shape=[4], seed=3.0).numpy())
+    assert (first != second).all()
+
+
 def test_values_are_freed_after_their_last_use(cpu):
     made, alive = [], []
 

@@ -111,8 +111,9 @@ def test_old_dropout_keeps_everything(ops, opset, dtype):
         (one_node("Tile", 1, [X, 2.0, 1.0])[0], "its form in opset 1"),
         (one_node("Relu", defs.onnx_opset_version() + 1, [X])[0], "Upgrade onnx"),
         (one_node("BatchNormalization", 9, [X, *STATISTICS], outputs=5)[0], "for training"),
+        (one_node("RNN", 14, [X, X, X], activations=["Swirl"])[0], "Swirl"),
     ],
-    ids=["too old", "too new", "training"],
+    ids=["too old", "too new", "training", "activation"],
 )
 def test_refused(cpu, model, message):
     with pytest.raises(ModelError, match=message):

@@ -76,7 +76,9 @@ def test_a_folder(cpu, tmp_path):
 
 
 def test_every_truncation_is_refused(cpu):
-    data = weighted().SerializeToString()
+    model = weighted()
+    model.opset_import.insert(0, helper.make_opsetid("ai.onnx.ml", 2))
+    data = model.SerializeToString()
     for size in range(len(data)):
         with pytest.raises(ModelError):
             InferenceSession(data[:size], ops=cpu)

@@ -8,14 +8,14 @@ import pytest
 from onnxruntime import quantization
 
 from pixelops import FallbackError, InferenceSession
-from tests.model.support import assert_close, assert_like_onnxruntime, oracle, parse, random
+from tests.model.support import assert_close, assert_like_onnxruntime, declarations, oracle, parse, random
 
 IN_SHADERS = """acnet-hdn0 espcn-x3 lyt-net-lowlight mnist realesr-animevideov3 sci-lowlight selfie-segmentation
     squeezenet-fp16 style-unity waifu2x-upconv7-noise2 yolox-nano yunet"""
 PARTLY_ON_THE_CPU = "gesture-lstm shufflenet-v2-int8"
 
 # float16 keeps 11 bits after each of 26 layers, and onnxruntime rounds at other points.
-TOLERANCES = {"squeezenet-fp16": 1e-2}
+TOLERANCES = {"squeezenet-fp16": 5e-3}
 
 
 def feeds_for(shared, name):
@@ -31,6 +31,12 @@ def test_published_model(ops, shared, name):
     path = shared / "models" / f"{name}.onnx"
     assert_like_onnxruntime(ops, path, feeds_for(shared, name), tolerance=tolerance, strict=strict)
     assert not on_gpu or ops.draws > before
+
+
+@pytest.mark.parametrize("name", IN_SHADERS.split() + PARTLY_ON_THE_CPU.split())
+def test_declarations(cpu, shared, name):
+    path = shared / "models" / f"{name}.onnx"
+    assert declarations(InferenceSession(path, ops=cpu)) == declarations(oracle(path))
 
 
 def float_model():
@@ -79,7 +85,7 @@ def test_quantized_model(ops, tmp_path, form, per_channel):
     session, expected = InferenceSession(path, ops=ops, strict=strict), oracle(path)
     for seed in (0, 1):
         feeds = {"x": random(1, 3, 12, 12, seed=seed)}
-        # A value that lies on a rounding boundary may fall either way: one step of the output's 255.
+        # A value that lies on a rounding boundary may fall either way: a step or two of the output's 255.
         assert_close(session.run(None, feeds), expected.run(None, feeds), 2 / 255)
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import pixelops
 from pixelops import FallbackError, InferenceSession, InputError
-from tests.model.support import assert_close, assert_like_onnxruntime, one_node, oracle, parse, random
+from tests.model.support import assert_close, assert_like_onnxruntime, declarations, one_node, oracle, parse, random
 
 X = random(2, 3)
 MODEL = parse("""
@@ -63,6 +63,10 @@ def test_strings(ops):
     session = InferenceSession(parse("g (string[?] a, string b) => (string[?] y) { y = StringConcat(a, b) }"), ops=ops)
     for a in (["é", ""], np.array(["é", ""]), np.array(["é".encode(), b""], object)):
         assert_close(session.run(None, {"a": a, "b": "!"}), [np.array(["é!", "!"], object)])
+    assert session.run(None, {"a": ["a\0"], "b": "b\0"})[0].tolist() == ["a\0b\0"]
+    for a, message in (([b"\xff"], "not UTF-8"), ([1], "but got int"), (np.ones(2), "but got float")):
+        with pytest.raises(InputError, match=message):
+            session.run(None, {"a": a, "b": "!"})
 
 
 def test_an_overridden_initializer_holds_for_one_run(ops):
@@ -140,9 +144,7 @@ def test_declarations_and_metadata_are_as_in_onnxruntime(cpu):
     model.producer_name, model.doc_string, model.domain, model.model_version = "maker", "about", "org", 3
     onnx.helper.set_model_props(model, {"character": "a\nb"})
     ours, theirs = InferenceSession(model, ops=cpu), oracle(model)
-    for getter in ("get_inputs", "get_outputs", "get_overridable_initializers"):
-        actual, expected = ([(x.name, x.shape, x.type) for x in getattr(each, getter)()] for each in (ours, theirs))
-        assert actual == expected
+    assert declarations(ours) == declarations(theirs)
     for field, value in vars(ours.get_modelmeta()).items():
         assert value == getattr(theirs.get_modelmeta(), field)
 
