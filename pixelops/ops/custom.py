@@ -50,12 +50,11 @@ class CustomOperator:
             numbers = self._numbers(attributes)
             if numbers is not None:
                 return ops._map(self._formula(len(present)), [*present, *numbers], present[0].dtype)
-        ops._on_host(self.op_type, present)
+        ops._on_host(self.op_type, present, random=True)  # it may keep state, so its result is never a constant
         result = self.function(*(None if x is None else x.array for x in tensors), **attributes)
-        fixed = all(tensor.constant for tensor in present)
         if isinstance(result, tuple):  # captured by copy: the function may keep its result and write to it later
-            return tuple(HostTensor(as_tensor(array).array, constant=fixed) for array in result)
-        return HostTensor(as_tensor(result).array, constant=fixed)
+            return tuple(HostTensor(as_tensor(array).array) for array in result)
+        return HostTensor(as_tensor(result).array)
 
     def _numbers(self, attributes: dict[str, Any]) -> list[Tensor] | None:
         """The attributes that the expression names, or None unless it takes account of all that are given."""

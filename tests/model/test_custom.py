@@ -1,9 +1,11 @@
 """Operators that users register."""
 
+import itertools
+
 import numpy as np
 import pytest
 
-from pixelops import FallbackError, InferenceSession, InputError, ModelError, register_operator
+from pixelops import FallbackError, InferenceSession, InputError, ModelError, PixelOpsError, register_operator
 from pixelops.ops.custom import CUSTOM_OPERATORS
 from tests.model.support import assert_close, parse, random
 
@@ -55,6 +57,20 @@ def test_several_outputs_and_a_shape_that_depends_on_the_data(ops):
     session = InferenceSession(model, ops=ops)
     for x in (X, np.abs(X)):
         assert_close(session.run(None, {"x": x}), [x[x > 0], np.array(4)])
+
+
+def test_a_function_with_state_is_called_once_a_run(ops):
+    ticks = itertools.count()
+    register_operator("acme", "Clock", lambda: np.float32(next(ticks)))
+    session = InferenceSession(model_of("t = acme.Clock() y = Add(x, t)"), ops=ops)
+    assert_close([session.run(None, {"x": X})[0] for _ in range(3)], [X, X + 1, X + 2])
+
+
+def test_glsl_that_does_not_compile_spoils_nothing(gpu):
+    register_operator("acme", "Snake", snake, glsl="sine({0})")
+    with pytest.raises(PixelOpsError, match="sine"):
+        InferenceSession(model_of("y = acme.Snake(x)"), ops=gpu).run(None, {"x": X})
+    assert_close(gpu.neg(X).numpy(), -X)
 
 
 def test_a_reused_buffer_does_not_change_earlier_results(cpu):
