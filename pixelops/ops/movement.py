@@ -88,7 +88,7 @@ class Movement(Shapes, Elementwise):
         axis = axis_of(axis, parts[0].ndim)
         if len({(part.ndim, replaced(part.shape, axis)) for part in parts}) > 1:
             raise InputError(f"Concat expects shapes that differ on axis {axis} only, not {[x.shape for x in inputs]}.")
-        return parts[0] if len(parts) == 1 else self._concat(parts, axis)
+        return self._concat(parts, axis)
 
     @operator("Tile")
     def tile(self, input: Tensor, repeats: Tensor) -> Tensor:

@@ -17,15 +17,10 @@ from pixelops.ops.primitives import Formula
 from pixelops.ops.registry import operator
 from pixelops.tensor import Tensor
 
-Tap = tuple[Tensor, Tensor | None]  # a whole position, as a float, and its weight
+Tap = tuple[Tensor, Tensor | None]  # a position in int32, and its weight
 
 CUBIC = Formula("GridSample", lambda offset: cubic_weights(np.abs(offset), -0.75), "px_cubic(abs({0}), -0.75)")
-# A NaN position still has to give an index that is in range.
-INDEX = Formula(
-    "GridSample",
-    lambda at, last: np.fmin(np.fmax(at, 0), last),
-    "mix(clamp({0}, vec4(0.0), {1}), vec4(0.0), isnan({0}))",
-)
+FARTHEST = 2**30  # positions stop here, within int32
 
 
 class Sampling(Movement):
@@ -47,20 +42,15 @@ class Sampling(Movement):
         source = x if mode == "nearest" else self._as_float(x)
         flat = self._reshape(source, (batch, channels, *(1,) * (rank - 1), math.prod(spatial)))
         planes = self._permute(self._widen(grid), (0, rank + 1, *range(1, rank + 1)))
+        mirrored = padding_mode == "reflection"
 
         axes = []  # for each axis and tap: its share of the flat index, its weight, and whether it lies inside
         for axis, size in enumerate(spatial):
-            unit = self._slice(planes, {1: range(rank - 1 - axis, rank - axis)})
-            at = self.mul(self.add(unit, 1), (size - 1 if align_corners else size) / 2)
-            at = at if align_corners else self.sub(at, 0.5)
-            if not mode.endswith("cubic"):  # which folds each tap instead
-                at = self._fold(at, size, padding_mode, align_corners)
-            taps = []
-            for position, weight in self._taps(at, mode):
-                folded = self._fold(position, size, padding_mode, align_corners) if mode.endswith("cubic") else position
-                nearest = self._apply(INDEX, folded, size - 1)
-                index = self.mul(self._cast(nearest, INT32), math.prod(spatial[axis + 1 :]))
-                taps.append((index, weight, self.equal(nearest, position) if padding_mode == "zeros" else None))
+            unit, taps = self._slice(planes, {1: range(rank - 1 - axis, rank - axis)}), []
+            for position, weight in self._taps(unit, size, mode, align_corners, mirrored):
+                index = self.clip(self._mirror(position, size, align_corners) if mirrored else position, 0, size - 1)
+                inside = self.equal(index, position) if padding_mode == "zeros" else None
+                taps.append((self.mul(index, math.prod(spatial[axis + 1 :])), weight, inside))
             axes.append(taps)
 
         terms = []
@@ -74,20 +64,23 @@ class Sampling(Movement):
             terms.append(term)
         return self._cast(functools.reduce(self.add, terms), x.dtype)
 
-    def _taps(self, at: Tensor, mode: str) -> list[Tap]:
-        if mode == "nearest":
-            return [(self.round(at), None)]
-        below = self.floor(at)
-        fraction = self.sub(at, below)
+    def _taps(self, unit: Tensor, size: int, mode: str, align_corners: int, mirrored: bool) -> list[Tap]:
+        def position() -> Tensor:
+            """Built for each reader: a shared one might be stored in float16, which has too few digits."""
+            at = self.mul(self.add(unit, 1), (size - 1 if align_corners else size) / 2)
+            return self.clip(at if align_corners else self.sub(at, 0.5), -FARTHEST, FARTHEST)
+
+        if mode == "nearest":  # mirrored before it is rounded, which decides ties
+            at = self._mirror(position(), size, align_corners) if mirrored else position()
+            return [(self._cast(self.round(at), INT32), None)]
+        below = self._cast(self.floor(position()), INT32)
+        fraction = self.sub(position(), self._cast(below, unit.dtype))
         if mode.endswith("linear"):
             return [(below, self.sub(1, fraction)), (self.add(below, 1), fraction)]
         return [(self.add(below, step), self._apply(CUBIC, self.sub(fraction, step))) for step in range(-1, 3)]
 
-    def _fold(self, at: Tensor, size: int, padding_mode: str, align_corners: int) -> Tensor:
-        """Bring positions outside the picture back inside, unless the padding is zeros."""
-        if padding_mode == "reflection" and size > 1:
-            edge, span = (0, size - 1) if align_corners else (-0.5, size)
-            shifted = self.sub(at, edge)
-            periods = self.round(self.mul(shifted, 0.5 / span))
-            at = self.add(self.abs(self.sub(shifted, self.mul(periods, 2 * span))), edge)
-        return at if padding_mode == "zeros" else self.clip(at, 0, size - 1)
+    def _mirror(self, at: Tensor, size: int, align_corners: int) -> Tensor:
+        """Reflect about the centres of the outermost elements if corners align, else about their outer edges."""
+        period, gap = (max(2 * size - 2, 1), 0) if align_corners else (2 * size, 1)
+        at = self.mod(at, period)
+        return self.min(at, self.sub(period - gap, at))

@@ -6,6 +6,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from tests.devices import poisoned_ops
 from tests.ops.graph import INT64_MAX, Graph, agree, assert_close, f32, i64
 
 DRAWS = int(os.environ.get("PIXELOPS_FAMILY_DRAWS", "6"))
@@ -234,6 +235,13 @@ def test_resize_of_bytes(ops, antialias):
     x = g.feed(np.uint8([[[[0, 3, 255, 10], [0, 3, 255, 10]]]]))
     agree(ops, *g.done(g.op("Resize", x, "", f32([1, 1, 1, 2]), mode="linear", antialias=antialias)))
     assert_close(ops.resize(np.full(7, 255, np.uint8), sizes=[100], mode="linear"), np.full(100, 255, np.uint8))
+
+
+def test_grid_sample_keeps_its_positions_exact_in_fp16(cpu):
+    g = Graph()
+    x, grid = g.random(1, 3, 5, 1000), f32(g.random(1, 20, 20, 2).astype(np.float16))
+    with poisoned_ops("fp16") as half:
+        assert_close(half.grid_sample(x, grid), cpu.grid_sample(x, grid).numpy(), atol=5e-3)
 
 
 def test_cpu_convolution_bounds_its_scratch_memory(cpu):

@@ -34,6 +34,14 @@ def same_tensor_twice():
 
 
 @case()
+def concat_of_one_tensor_twice():
+    """Use counts: the last part of a Concat is also its first, and they share a texel."""
+    g = Graph()
+    x = g.x(2)
+    return g.done(g.op("Concat", x, x, axis=0))
+
+
+@case()
 def fusion_with_two_consumers():
     """Fusion: a Conv result is needed both before and after its activation or normalisation."""
     g = Graph()

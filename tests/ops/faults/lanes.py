@@ -1,6 +1,5 @@
 """The unused lanes of the last texel."""
 
-
 from tests.ops.faults.cases import case
 from tests.ops.graph import INF, NAN, Graph, f32, i64
 

@@ -1,6 +1,5 @@
 """Resize, pooling and convolution."""
 
-
 from tests.ops.faults.cases import case
 from tests.ops.graph import Graph, f32, i64
 
