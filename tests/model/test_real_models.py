@@ -14,8 +14,8 @@ IN_SHADERS = """acnet-hdn0 espcn-x3 lyt-net-lowlight mnist realesr-animevideov3 
     squeezenet-fp16 style-unity waifu2x-upconv7-noise2 yolox-nano yunet"""
 PARTLY_ON_THE_CPU = "gesture-lstm shufflenet-v2-int8"
 
-# float16 keeps 11 bits after each of 26 layers, and onnxruntime rounds at other points.
-TOLERANCES = {"squeezenet-fp16": 5e-3}
+# Its logits reach 14, where one step of float16 moves a probability by 0.8%, and onnxruntime rounds at other points.
+TOLERANCES = {"squeezenet-fp16": 1e-2}
 
 
 def feeds_for(shared, name):
