@@ -86,7 +86,10 @@ class Stage:
             )
 
     def _run(self, planes: Tensor) -> Tensor:
-        (result,) = self._session.run_tensors([self._output], {self._input: self.ops.cast(planes, to=self._dtype)})
+        try:
+            (result,) = self._session.run_tensors([self._output], {self._input: self.ops.cast(planes, to=self._dtype)})
+        except (InputError, ModelError) as error:
+            raise type(error)(f"{self.name} fails on a picture of shape {planes.shape}: {error}") from error
         return self.ops.cast(result, to=np.float32)
 
     def _filter(self, planes: Tensor) -> Tensor:
