@@ -59,8 +59,8 @@ class Context:
         self._depth = 0
         self._process = os.getpid()
         self._outer = current()
-        # Finalisers run on any thread at any time, so they only queue their OpenGL calls.
-        self.garbage: deque[Callable[[], None]] = deque()
+        # Finalisers run on any thread at any time, so they only queue what is to be deleted.
+        self.dead_framebuffers: deque[int] = deque()
         switch(self._outer, None)
         try:
             loader = _create(es)
@@ -111,8 +111,8 @@ class Context:
         try:
             if not self._depth:
                 try:
-                    while self.garbage:
-                        self.garbage.popleft()()
+                    while self.dead_framebuffers:
+                        self.raw.delete_framebuffer(self.dead_framebuffers.popleft())
                     self.gl.gc()
                     error = self.gl.error
                 finally:
@@ -134,3 +134,12 @@ class Context:
         """Destroy the context, and with it every object in it."""
         with self._lock:
             self._finalizer()
+
+
+CURRENT = object()
+
+
+def open_context(host: Any) -> Context:
+    if host is not None:
+        raise DeviceError("Working inside another application's context is not supported.")
+    return Context(es=os.environ.get("PIXELOPS_GL") == "es")

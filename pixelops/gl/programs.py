@@ -13,6 +13,8 @@ from pixelops.errors import DeviceError
 from pixelops.gl.context import Context
 from pixelops.lru import Lru
 
+WEIGHTS_BINDING = 0  # of the uniform block named Weights
+
 DESKTOP_HEADER = "#version 140\n"
 ES_HEADER = "#version 300 es\n" + "".join(
     f"precision highp {kind};\n" for kind in ("float", "int", "sampler2DArray", "isampler2DArray")

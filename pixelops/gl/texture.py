@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from typing import NamedTuple
 
 import moderngl
@@ -66,8 +65,7 @@ class Texture:
         context.check(f"clearing a texture of {spec.bytes / 2**20:,.0f} MiB")
 
     def __del__(self) -> None:
-        for name in self._framebuffers.values():
-            self.context.garbage.append(functools.partial(self.context.raw.delete_framebuffer, name))
+        self.context.dead_framebuffers.extend(self._framebuffers.values())
 
     def target(self, layers: int) -> None:
         """Send draws to the first `layers` layers."""

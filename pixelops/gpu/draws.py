@@ -10,13 +10,14 @@ from dataclasses import dataclass, field
 
 import moderngl
 
+from pixelops.gl.programs import WEIGHTS_BINDING
 from pixelops.gl.texture import BYTES, MARGIN
 from pixelops.gpu.index import Lanes
 from pixelops.gpu.kernels.matmul import emit_matmul
-from pixelops.gpu.layout import Packed
+from pixelops.gpu.layout import Packed, Viewport
 from pixelops.gpu.lowering import Convolve
 from pixelops.gpu.node import Constant, Node, Reduce, Stored
-from pixelops.gpu.plan import Step
+from pixelops.gpu.plan import Pass, Step
 from pixelops.gpu.reader import Reader, vector_type
 from pixelops.gpu.resources import Resources
 from pixelops.gpu.tables import Table
@@ -31,8 +32,8 @@ class Draw:
     label: str
     multiplies: int
     samplers: list[Node | Table] = field(default_factory=list)
-    calls: list[Callable[[], object]] = field(default_factory=list)
-    count: int = 1
+    uniforms: list[Callable[[], object]] = field(default_factory=list)
+    passes: list[Pass] = field(default_factory=list)
     weights: tuple[Node, moderngl.Buffer, int, int] | None = None
 
     @property
@@ -43,7 +44,7 @@ class Draw:
         sources = [(unit, numbers[source]) for unit, source in enumerate(self.samplers)]
         weights = (numbers[self.weights[0]], *self.weights[1:]) if self.weights else None
         return Step(
-            self.label, self.multiplies, self.count, numbers[self.node], self.layers, sources, self.calls, weights
+            self.label, self.multiplies, numbers[self.node], self.layers, sources, self.uniforms, self.passes, weights
         )
 
 
@@ -53,31 +54,31 @@ def write_draw(
     layout = target.layout
     width, height, layers = layout.extent
     draw = Draw(node, layers, _label(node, heart), _multiplies(heart))
-    viewport = resources.context.raw.viewport
 
-    def load_program(group: int) -> Callable[[], object]:
+    def compiled(group: int, viewport: Viewport) -> Pass:
         reader = Reader(stored, resources.context.limits.texture_side, resources.half)
         program = resources.programs.get(_source(reader, node, heart, target, group))
         draw.samplers = reader.samplers
-        draw.calls += filter(None, itertools.starmap(program.setter, reader.uniforms().items()))
-        return program.draw
+        return Pass(
+            list(filter(None, itertools.starmap(program.setter, reader.uniforms().items()))), viewport, program.draw
+        )
 
-    render = load_program(0)
     if heart is None or not isinstance(heart.op, Convolve) or heart.op.kernel.weights == "texture":
-        draw.calls += [functools.partial(viewport, MARGIN, MARGIN, width, height), render]
+        draw.passes = [compiled(0, (MARGIN, MARGIN, width, height))]
         return draw
 
     # Each group of output slices has weights of its own, and so a draw of its own.
     assert isinstance(layout, Packed)
-    table, draw.count = heart.inputs[1], layout.groups
-    buffer = _weight_buffer(resources, draw, table, stored) if heart.op.kernel.weights == "block" else None
-    size = table.shape[1] * 16
-    for group in range(layout.groups):
-        if buffer:
-            draw.calls.append(functools.partial(buffer.bind_to_uniform_block, 0, offset=group * size, size=size))
-        elif group:
-            render = load_program(group)
-        draw.calls += [functools.partial(viewport, *layout.viewport(group)), render]
+    viewports = list(enumerate(map(layout.viewport, range(layout.groups))))
+    if heart.op.kernel.weights == "literal":
+        draw.passes = list(itertools.starmap(compiled, viewports))
+        return draw
+    table = heart.inputs[1]
+    buffer, size = _weight_buffer(resources, draw, table, stored), table.shape[1] * 16
+    draw.uniforms, _, render = compiled(*viewports[0])
+    for group, viewport in viewports:
+        bind = functools.partial(buffer.bind_to_uniform_block, WEIGHTS_BINDING, offset=group * size, size=size)
+        draw.passes.append(Pass([bind], viewport, render))
     return draw
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Sequence
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
@@ -12,7 +11,7 @@ import numpy as np
 
 from pixelops.cpu.ops import CPUOps, check_indices
 from pixelops.errors import InputError
-from pixelops.gl.context import Context
+from pixelops.gl.context import CURRENT, open_context
 from pixelops.gpu import composites
 from pixelops.gpu.engine import Engine
 from pixelops.gpu.node import Gather, IndexCheck, Node, constant_node, view_node
@@ -31,23 +30,28 @@ MOST_CHECKS = 16
 class GPUPixelOps(CPUOps):
     """Runs operators in fragment shaders, and inherits what shaders should not do.
 
-    `precision` is how tensors are stored; arithmetic is float32 either way. Give another instance's `pool`
+    `context` is a host's moderngl context; by default there is a private one. `precision` is how tensors are stored; arithmetic is float32 either way. Give another instance's `pool`
     to share its context and its textures.
     """
 
     device_type = "gpu"
 
-    def __init__(self, *, precision: str = "fp32", pool: TexturePool | None = None) -> None:
+    def __init__(self, context: Any = None, *, precision: str = "fp32", pool: TexturePool | None = None) -> None:
         super().__init__()
         if precision not in ("fp32", "fp16"):
             raise InputError(f"precision must be 'fp32' or 'fp16', not {precision!r}.")
         self.precision = precision
         self._owns_context = pool is None
-        self.pool = pool or TexturePool(Context(es=os.environ.get("PIXELOPS_GL") == "es"))
+        self.pool = pool or TexturePool(open_context(context))
         self.engine = Engine(self.pool, half=precision == "fp16")
         self.renderer, self.software = self.pool.context.renderer, self.pool.context.software
         self._pending: WeakSet[DeviceTensor] = WeakSet()
         self._host_nodes: WeakKeyDictionary[Tensor, Node] = WeakKeyDictionary()
+
+    @classmethod
+    def attach(cls, *, precision: str = "fp32") -> GPUPixelOps:
+        """Work in the host application's current OpenGL context, leaving its state as it is."""
+        return cls(CURRENT, precision=precision)
 
     @property
     def draws(self) -> int:

@@ -10,6 +10,7 @@ import moderngl
 import numpy as np
 
 from pixelops.gl.texture import Spec, Texture
+from pixelops.gpu.layout import Viewport
 from pixelops.gpu.node import Stored
 from pixelops.gpu.pool import Lease, TexturePool
 
@@ -18,28 +19,42 @@ def spec_of(stored: Stored) -> Spec:
     return Spec(*stored.layout.extent, stored.format)
 
 
+class Pass(NamedTuple):
+    """One draw. Its viewport may be drawn in parts."""
+
+    calls: list[Callable[[], object]]  # what to set first
+    viewport: Viewport
+    render: Callable[[], object]
+
+
 @dataclass
 class Step:
     """The draws that fill one tensor."""
 
     label: str
     multiplies: int
-    draws: int
     target: int
     layers: int
     sources: list[tuple[int, int]]  # texture unit and texture
-    calls: list[Callable[[], object]]
+    uniforms: list[Callable[[], object]]  # calls that serve every pass
+    passes: list[Pass]
     weights: tuple[int, moderngl.Buffer, int, int] | None = None  # a texture to copy to the uniform block, and its size
 
     def run(self, textures: Sequence[Texture]) -> None:
         if self.weights:
             source, *destination = self.weights
             textures[source].copy_to(*destination)  # type: ignore[arg-type]
-        textures[self.target].target(self.layers)
+        target = textures[self.target]
+        target.target(self.layers)
         for unit, source in self.sources:
             textures[source].use(unit)
-        for call in self.calls:
+        for call in self.uniforms:
             call()
+        for calls, viewport, render in self.passes:
+            for call in calls:
+                call()
+            target.context.raw.viewport(*viewport)
+            render()
 
 
 class Result(NamedTuple):
@@ -59,7 +74,7 @@ class Plan:
     results: dict[int, Result]  # by the node's place in the graph
 
     def __post_init__(self) -> None:
-        self.draws = sum(step.draws for step in self.steps)
+        self.draws = sum(len(step.passes) for step in self.steps)
         self._kept = {result.texture for result in self.results.values()}
 
     @property

@@ -146,7 +146,7 @@ class Reader(Shader):
         at, end, reachable = lanes[0][axis], 0, []
         for part in node.inputs:
             start, end = end, end + part.shape[axis]
-            if (at.low < end or part is node.inputs[-1]) and (at.high >= start or not reachable):
+            if (at.low < end or end == node.shape[axis]) and (at.high >= start or not reachable):
                 reachable.append((part, end, tuple(replaced(p, axis, p[axis] - start) for p in lanes)))
         if len(reachable) == 1 or not at.terms:
             return self.read(reachable[0][0], reachable[0][2])

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pixelops.gpu.index import ceil_div
 from pixelops.gpu.kernels.conv import ConvKernel, ConvProblem
+from pixelops.gpu.layout import Block
 
 
 class Counts(NamedTuple):
@@ -31,7 +32,8 @@ class Figures(NamedTuple):
     fetch: float  # to issue it
     texture_weight: float
     block_weight: float
-    literal_weight: float
+    block_miss: float  # more, where the uniform block is larger than the constant cache
+    block_cache: float  # vectors
     fetch_wait: float  # in the texture unit, which works beside the arithmetic
     weight_wait: float
     write: float
@@ -55,7 +57,8 @@ HARDWARE = Figures(
         "fetch": 9.6,
         "texture_weight": 20.0,
         "block_weight": 5.3,
-        "literal_weight": 0.37,
+        "block_miss": 8,
+        "block_cache": 1000,
         "fetch_wait": 45.0,
         "weight_wait": 34.0,
         "write": 310.0,
@@ -109,18 +112,28 @@ def counts(kernel: ConvKernel, p: ConvProblem) -> Counts:
     )
 
 
+def scatter(kernel: ConvKernel, p: ConvProblem, source: Block) -> float:
+    """How much dearer fetches are when neighbouring fragments do not read neighbouring texels of one layer."""
+    down, across = (
+        size * stride / stored
+        for size, stride, stored in zip(kernel.block[1:], p.windows.strides, source[1:], strict=True)
+    )
+    return (2 if down % 1 else 1) * (2 if across % 1 or across > 2 else 1)
+
+
 def _overlapped(*times: float) -> float:
     """Units that work side by side take a little longer than the slowest of them."""
     return sum(time**3 for time in times) ** (1 / 3)
 
 
-def run_seconds(kernel: ConvKernel, c: Counts, f: Figures, half: bool) -> float:
-    weight = {"texture": f.texture_weight, "block": f.block_weight, "literal": f.literal_weight}[kernel.weights]
+def run_seconds(kernel: ConvKernel, c: Counts, f: Figures, half: bool, scatter: float = 1) -> float:
+    misses = c.weights / (c.weights + f.block_cache)
+    weight = {"texture": f.texture_weight, "block": f.block_weight + f.block_miss * misses}.get(kernel.weights, 0)
     issue = f.fragment + c.arithmetic + c.fetches * f.fetch + c.weights * weight
     issue *= 1 + f.register_cost * max(0, c.registers / f.registers - 1)
     issue *= 1 + f.code_cost * max(0, c.code / f.code - 1)
     storage = f.half if half else 1
-    waits = c.fetches * f.fetch_wait + c.weights * f.weight_wait * (kernel.weights == "texture")
+    waits = c.fetches * f.fetch_wait * scatter + c.weights * f.weight_wait * (kernel.weights == "texture")
     full = (c.fragments + c.draws * f.draw_fragments) * _overlapped(
         issue, waits * storage, c.writes * f.write * storage
     )

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import itertools
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pixelops.gl.limits import Limits
 from pixelops.gpu.kernels import costs
@@ -13,18 +12,20 @@ from pixelops.gpu.kernels.conv import ConvKernel, ConvProblem
 from pixelops.gpu.layout import Block
 from pixelops.lru import Lru
 
-BLOCKS = [
-    *(Block(slices, 1, 1) for slices in (1, 2, 3, 4, 6, 8)),
-    *(Block(slices, 1, 2) for slices in (1, 2, 3, 4)),
-    *(Block(slices, *pixels) for slices in (1, 2) for pixels in ((2, 2), (1, 4))),
-    Block(1, 2, 4),
-    Block(1, 1, 7),
-    Block(1, 1, 8),
-]
+
+def _family(weights: Any, winograd: int, *blocks: tuple[int, int, int]) -> list[ConvKernel]:
+    return [ConvKernel(weights, Block(*block), winograd) for block in blocks]
+
+
+# Each wins for some layer on some driver, or where there are only four draw buffers.
 CONV_KERNELS = [
-    ConvKernel(weights, block, winograd)  # type: ignore[arg-type]
-    for weights, block, winograd in itertools.product(("texture", "block", "literal"), BLOCKS, range(3))
-    if all(size % 2 == 0 for size in block[3 - winograd :])
+    *_family("texture", 0, (1, 1, 1), (1, 1, 4), (1, 2, 2), (1, 1, 7), (1, 1, 8), (1, 2, 4), (2, 1, 4), (2, 2, 2)),
+    *_family("texture", 1, (1, 2, 4)),
+    *_family("block", 0, (1, 1, 4), (2, 1, 2), (1, 1, 8), (1, 2, 4), (2, 1, 4), (3, 1, 1), (8, 1, 1)),
+    *_family("block", 1, (1, 2, 4), (1, 1, 8)),
+    *_family("literal", 0, (4, 1, 1), (6, 1, 1), (8, 1, 1)),
+    *_family("literal", 1, (2, 1, 2), (3, 1, 2), (4, 1, 2), (2, 2, 2)),
+    *_family("literal", 2, (2, 2, 2)),
 ]
 
 RUN_OVERHEAD = 2e-4  # seconds that any run takes, whatever its kernels
