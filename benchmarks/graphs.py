@@ -32,13 +32,23 @@ class Builder:
         self.channels[y] = self.channels[x]
         return y
 
-    def conv(self, x: str, out: int, k: int, stride: int = 1, group: int = 1,
-             gain: float = 2.0, pad: bool = True) -> str:
+    def conv(
+        self, x: str, out: int, k: int, stride: int = 1, group: int = 1, gain: float = 2.0, pad: bool = True
+    ) -> str:
         """gain is the weight variance times fan-in: 2 (He) before a ReLU."""
         depth = self.channels[x] // group
         w = self.normal((gain / (depth * k * k)) ** 0.5, out, depth, k, k)
-        y = self.op("Conv", x, w, self.normal(0.05, out), kernel_shape=[k, k], group=group,
-                    strides=[stride] * 2, pads=[k // 2 * pad] * 4, dilations=[1, 1])
+        y = self.op(
+            "Conv",
+            x,
+            w,
+            self.normal(0.05, out),
+            kernel_shape=[k, k],
+            group=group,
+            strides=[stride] * 2,
+            pads=[k // 2 * pad] * 4,
+            dilations=[1, 1],
+        )
         self.channels[y] = out
         return y
 
@@ -46,8 +56,15 @@ class Builder:
         return self.op("Relu", x)
 
     def upsample(self, x: str) -> str:
-        return self.op("Resize", x, "", self.const([1, 1, 2, 2]), mode="nearest",
-                       coordinate_transformation_mode="asymmetric", nearest_mode="floor")
+        return self.op(
+            "Resize",
+            x,
+            "",
+            self.const([1, 1, 2, 2]),
+            mode="nearest",
+            coordinate_transformation_mode="asymmetric",
+            nearest_mode="floor",
+        )
 
     def classifier(self, x: str) -> str:
         depth = self.channels[x]
@@ -76,8 +93,13 @@ def style(b: Builder) -> str:
         return b.conv(b.op("Pad", x, pads, mode="reflect"), out, k, stride, pad=False)
 
     def layer(x: str, out: int, k: int, stride: int = 1) -> str:
-        return b.op("InstanceNormalization", conv(x, out, k, stride),
-                    b.normal(0.1, out, mean=1), b.normal(0.1, out), epsilon=1e-5)
+        return b.op(
+            "InstanceNormalization",
+            conv(x, out, k, stride),
+            b.normal(0.1, out, mean=1),
+            b.normal(0.1, out),
+            epsilon=1e-5,
+        )
 
     x = "input"
     for out, k, stride in (32, 9, 1), (64, 3, 2), (128, 3, 2):
@@ -96,8 +118,7 @@ def mobilenetv2(b: Builder) -> str:
         return b.op("Clip", x, low, high)
 
     x = relu6(b.conv("input", 32, 3, 2))
-    stages = [(1, 16, 1, 1), (6, 24, 2, 2), (6, 32, 3, 2), (6, 64, 4, 2),
-              (6, 96, 3, 1), (6, 160, 3, 2), (6, 320, 1, 1)]
+    stages = [(1, 16, 1, 1), (6, 24, 2, 2), (6, 32, 3, 2), (6, 64, 4, 2), (6, 96, 3, 1), (6, 160, 3, 2), (6, 320, 1, 1)]
     for expand, out, blocks, stride in stages:
         for i in range(blocks):
             hidden = b.channels[x] * expand
@@ -127,14 +148,18 @@ GRAPHS: dict[str, tuple[Callable[[Builder], str], list[int]]] = {
 }
 
 
-def build(name: str) -> onnx.ModelProto:
-    define, shape = GRAPHS[name]
+def build(name: str, shape: list[int] | None = None) -> onnx.ModelProto:
+    define, usual = GRAPHS[name]
+    return model_of(define, shape or usual)
+
+
+def model_of(define: Callable[[Builder], str], shape: list[int]) -> onnx.ModelProto:
     b = Builder(shape)
     define(b)
     b.nodes[-1].output[0] = "output"
     source = helper.make_tensor_value_info("input", TensorProto.FLOAT, shape)
     result = helper.make_tensor_value_info("output", TensorProto.FLOAT, None)
-    graph = helper.make_graph(b.nodes, define.__name__, [source], [result], b.weights)
+    graph = helper.make_graph(b.nodes, "benchmark", [source], [result], b.weights)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
     model = onnx.shape_inference.infer_shapes(model, strict_mode=True)
     onnx.checker.check_model(model)

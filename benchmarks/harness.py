@@ -1,0 +1,209 @@
+"""What the suites share: the settings, the clock, fresh devices, and the comparison with onnxruntime."""
+
+import functools
+import json
+import math
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import onnx
+import onnxruntime
+
+from benchmarks.graphs import GRAPHS, build
+from benchmarks.tables import Row
+from pixelops.device import shared_gpu
+from pixelops.errors import PixelOpsError
+from pixelops.gl.texture import Texture
+from pixelops.gpu.ops import GPUPixelOps
+from pixelops.gpu.plan import Step
+from pixelops.gpu.timing import seconds
+from pixelops.imaging.builtin import find_model
+from pixelops.profiling import Ceilings, StepTime, measure_ceilings, step_lines, time_steps
+from pixelops.session import InferenceSession
+
+TOLERANCES = {"fp32": 1e-4, "fp16": 1e-2}  # of the largest output
+QUICK_SIDE = 48
+CPU_THREADS = int(os.environ.get("OMP_NUM_THREADS", 0))  # NumPy obeys it, so onnxruntime must; 0 means all
+
+
+class Job(NamedTuple):
+    """One row of a table. `measure` must pickle, so that other processes can warm the driver's cache with it."""
+
+    table: str
+    name: str
+    measure: Callable[[], Row]
+
+    def attempt(self) -> Row:
+        try:
+            return {"name": self.name} | self.measure()
+        except PixelOpsError as error:
+            return {"name": self.name, "failed": " ".join(str(error).split())[-160:]}
+
+
+class Case(NamedTuple):
+    model: bytes
+    feeds: dict[str, np.ndarray]
+
+
+class Timed(NamedTuple):
+    ms: float
+    draws: int
+    multiplies: int
+    outputs: list[np.ndarray]
+
+
+@dataclass(frozen=True)
+class Bench:
+    precisions: tuple[str, ...] = ("fp32", "fp16")
+    prepare: str = "targets"
+    rounds: int = 5
+    quick: bool = False
+    steps: bool = False
+    traces: Path | None = None
+    models: Path | None = None
+    warming: bool = False  # only the compiling counts
+
+    @property
+    def software(self) -> bool:
+        return shared_gpu("fp32").software
+
+    def ms(self, work: Callable[[], object], finish: Callable[[], object]) -> float:
+        return 1e3 * seconds(work, finish, least=1e-9 if self.warming else 0.02, rounds=self.rounds)
+
+    def cpu_ms(self, work: Callable[[], object]) -> float:
+        return math.nan if self.warming else 1e3 * seconds(work, lambda: None, rounds=min(self.rounds, 3))
+
+    def ceilings(self, precision: str) -> Ceilings:
+        return Ceilings(math.nan, math.nan) if self.warming else _ceilings(precision)
+
+    def size(self, *sides: int) -> tuple[int, ...]:
+        return tuple(max(side // 8, min(side, 8)) for side in sides) if self.quick else sides
+
+    def time_modes(self, case: Case, precision: str, *, has_target: bool) -> dict[str, Timed]:
+        """By default and, where the settings ask for it, after `prepare`. The keys are column titles."""
+        with fresh_ops(precision) as ops:
+            runs = {"default ms": self.time_model(case, ops)}
+            if self.prepare == "all" or (self.prepare == "targets" and has_target):
+                runs["prepared ms"] = self.time_model(case, ops, prepared=True)
+        return runs
+
+    def time_model(self, case: Case, ops: GPUPixelOps, *, prepared: bool = False) -> Timed:
+        """A run from tensors to tensors, which leaves out the transfers."""
+        session = InferenceSession(case.model, ops=ops)
+        if prepared:
+            session.prepare({name: x.shape for name, x in case.feeds.items()})
+        work = replay_of(session, case)
+        took = self.ms(work, ops.finish)
+        if self.steps:
+            self.time_steps(ops, work)
+        with counting(ops) as steps:
+            outputs = work()
+        draws, multiplies = sum(len(step.passes) for step in steps), sum(step.multiplies for step in steps)
+        return Timed(took, draws, multiplies, [y.numpy() for y in outputs])
+
+    def time_steps(self, ops: GPUPixelOps, work: Callable[[], object]) -> list[StepTime]:
+        steps = time_steps(ops, work, least=1e-9 if self.warming else 0.002)
+        if self.steps:
+            print(*step_lines(steps, self.ceilings(ops.precision)), sep="\n")
+        return steps
+
+    def graph(self, name: str, side: int | None = None) -> Case:
+        shape = GRAPHS[name][1]
+        if side := side or (QUICK_SIDE if self.quick else None):
+            shape = [*shape[:2], side, side]
+        return Case(build(name, shape).SerializeToString(), {"input": noise(*shape)})
+
+    def listed(self) -> dict[str, list[dict]]:
+        """The inputs of each model in the folder, as its models.json gives them."""
+        entries = json.loads((self.models / "models.json").read_text()) if self.models else []
+        return {Path(entry["file"]).stem: entry["inputs"] for entry in entries}
+
+    def published(self, name: str, size: tuple[int, ...] | None = None) -> Case:
+        assert self.models
+        dice = np.random.default_rng(0)
+        feeds = {
+            x["name"]: np.asarray(
+                dice.uniform(x["low"], x["high"], (*x["shape"][:2], *size) if size else x["shape"]), x["dtype"]
+            )
+            for x in self.listed()[name]
+        }
+        return Case((self.models / f"{name}.onnx").read_bytes(), feeds)
+
+
+@functools.cache
+def _ceilings(precision: str) -> Ceilings:
+    with fresh_ops(precision) as ops:
+        return measure_ceilings(ops)
+
+
+@contextmanager
+def fresh_ops(precision: str = "fp32") -> Iterator[GPUPixelOps]:
+    """Kernels that are compiled already get preferred, so no job may inherit another's."""
+    ops = GPUPixelOps(precision=precision, pool=shared_gpu("fp32").pool)
+    try:
+        yield ops
+    finally:
+        ops.finish()
+        ops.reset_allocator()
+
+
+@contextmanager
+def counting(ops: GPUPixelOps) -> Iterator[list[Step]]:
+    """Collects the steps that run."""
+    steps, run_step = [], ops.engine.run_step
+
+    def noted(step: Step, textures: Sequence[Texture]) -> None:
+        steps.append(step)
+        run_step(step, textures)
+
+    ops.engine.run_step = noted
+    try:
+        yield steps
+    finally:
+        ops.engine.run_step = run_step
+
+
+def replay_of(session: InferenceSession, case: Case) -> Callable[[], list]:
+    tensors = {name: session.ops.tensor(x) for name, x in case.feeds.items()}
+    return functools.partial(session.run_tensors, None, tensors)
+
+
+def noise(*shape: int) -> np.ndarray:
+    return np.random.default_rng(0).random(shape, np.float32)
+
+
+def picture(height: int, width: int) -> np.ndarray:
+    """Waves under a little noise, which PNG compresses about as well as a photo."""
+    waves = np.sin(np.arange(height, dtype=np.float32) / 23)[:, None] * np.cos(np.arange(width, dtype=np.float32) / 31)
+    grain = np.random.default_rng(0).integers(0, 8, (height, width, 3), np.uint8)
+    return (120 + 100 * waves).astype(np.uint8)[..., None] + grain
+
+
+def upscale2x(height: int, width: int) -> Case:
+    model = find_model("upscale2x").read_bytes()
+    (source,) = onnx.load_from_string(model).graph.input
+    return Case(model, {source.name: noise(1, source.type.tensor_type.shape.dim[1].dim_value, height, width)})
+
+
+def onnxruntime_run(case: Case) -> Callable[[], list[np.ndarray]]:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = CPU_THREADS, 3
+    session = onnxruntime.InferenceSession(case.model, options, providers=["CPUExecutionProvider"])
+    return functools.partial(session.run, None, case.feeds)
+
+
+def accuracy(expected: Sequence[np.ndarray], precision: str, *results: Sequence[np.ndarray]) -> Row:
+    """The worst error in any of the results, as a share of the largest value of its output."""
+    errors = [
+        np.abs(np.subtract(got, wanted, dtype=np.float32)).max() / (np.abs(wanted).max() or 1)
+        for outputs in results
+        for got, wanted in zip(outputs, expected, strict=True)
+    ]
+    error = float(np.max(errors))
+    tolerance = TOLERANCES["fp16" if expected[0].dtype == np.float16 else precision]
+    return {"error": error, "right": error <= tolerance}

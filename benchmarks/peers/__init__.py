@@ -1,0 +1,1 @@
+"""TF.js as a yardstick: its draws are recorded in a browser, and replayed through EGL."""

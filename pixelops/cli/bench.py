@@ -1,0 +1,106 @@
+"""Time a model: a whole run and each of its draws, with the kernels chosen and their share of the GPU's ceiling."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, cast
+
+from pixelops.cli.common import add_device_arguments, printable
+from pixelops.cli.shapes import add_shape_argument, input_shapes
+
+if TYPE_CHECKING:
+    from pixelops.gpu.ops import GPUPixelOps
+    from pixelops.session import InferenceSession
+
+Report = tuple[dict[str, Any], list[str]]  # the same facts as JSON and as text
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="an .onnx file or a built-in model")
+    add_shape_argument(parser)
+    parser.add_argument("--prepare", action="store_true", help="first tune for many runs, as session.prepare does")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    add_device_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from pixelops.device import choose_ops
+    from pixelops.gpu.timing import seconds
+    from pixelops.imaging.builtin import find_model
+    from pixelops.session import InferenceSession
+
+    ops = choose_ops(args.device, args.precision)
+    session = InferenceSession(find_model(args.model), ops=ops)
+    shapes = input_shapes(session, args.shape)
+    feeds = _feeds(session, shapes)
+    start = time.perf_counter()
+    if args.prepare:
+        session.prepare(shapes)
+    session.run(None, feeds)
+    first = time.perf_counter() - start
+    each = seconds(lambda: session.run(None, feeds), ops.finish)
+
+    facts = {"model": args.model, "shapes": shapes, "device": ops.device_type, "first_s": first, "run_ms": each * 1e3}
+    lines = [
+        f"Model: {args.model}",
+        "Inputs: " + ", ".join(f"{name} {list(shape)}" for name, shape in shapes.items()),
+        f"First result: {first:.2f} s",
+        f"One run on the {ops.device_type.upper()}, from arrays to arrays: {each * 1e3:.3f} ms",
+    ]
+    if ops.device_type == "gpu":
+        tensors = {name: x if isinstance(x, list) else ops.tensor(x) for name, x in feeds.items()}
+        more_facts, more_lines = _profile(cast("GPUPixelOps", ops), lambda: session.run_tensors(None, tensors))
+        facts, lines = facts | more_facts, lines + more_lines
+    print(json.dumps(facts, indent=2) if args.json else "\n".join(map(printable, lines)))
+    return 0
+
+
+def _feeds(session: InferenceSession, shapes: dict[str, tuple[int, ...]]) -> dict[str, Any]:
+    """Floats are noise in 0..1, since GPUs move zeros faster. Integers may be indices, so they stay zero."""
+    import numpy as np
+
+    from pixelops.tensor import Tensor, is_float
+
+    dice = np.random.default_rng(0)
+    return {
+        name: np.asarray(dice.random(x.shape), x.dtype) if isinstance(x, Tensor) and is_float(x.dtype) else x
+        for name, x in session.zeros(shapes).items()
+    }
+
+
+def _profile(ops: GPUPixelOps, work: Callable[[], object]) -> Report:
+    from pixelops.gpu.timing import seconds
+    from pixelops.profiling import measure_ceilings, step_lines, time_steps
+
+    each = seconds(work, ops.finish)
+    steps, ceilings = time_steps(ops, work), measure_ceilings(ops)
+    draws, flops = sum(step.draws for step in steps), 2 * sum(step.multiplies for step in steps) / each
+    facts = {
+        "renderer": ops.renderer,
+        "precision": ops.precision,
+        "ceiling_gflops": ceilings.flops / 1e9,
+        "copy_gtexels": ceilings.texels / 1e9,
+        "device_ms": each * 1e3,
+        "draws": draws,
+        "ceiling_share": flops / ceilings.flops,
+        "steps": [
+            {
+                "label": step.label,
+                "kernel": step.kernel,
+                "draws": step.draws,
+                "ms": step.seconds * 1e3,
+                "multiply_adds": step.multiplies,
+                "ceiling_share": step.flops / ceilings.flops,
+            }
+            for step in steps
+        ],
+    }
+    return facts, [
+        f"Without transfers: {each * 1e3:.3f} ms in {draws} draws, {flops / ceilings.flops:.0%} of the ceiling",
+        f"Renderer: {ops.renderer}, {ops.precision}",
+        f"Ceiling: {ceilings.flops / 1e9:.0f} GFLOP/s; a copy moves {ceilings.texels / 1e9:.2f} G texels/s",
+        *step_lines(steps, ceilings),
+    ]
