@@ -33,6 +33,13 @@ def poisoned_ops(precision="fp32", es=None, **limits):
     return GPUPixelOps(precision=precision, pool=PoisonedPool(context))
 
 
+def forcing(gpu, *kernels, precision="fp32"):
+    """Ops whose library has only these convolution kernels."""
+    ops = GPUPixelOps(precision=precision, pool=gpu.pool)
+    ops.engine.resources.library.kernels = list(kernels)
+    return ops
+
+
 @contextmanager
 def labels_of(ops):
     """Collects the label of each step that is drawn."""

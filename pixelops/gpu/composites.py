@@ -11,7 +11,7 @@ from pixelops.gpu.index import ceil_div
 from pixelops.gpu.kernels.library import Library
 from pixelops.gpu.kernels.matmul import LONGEST_PRODUCT
 from pixelops.gpu.lowering import conv_problem
-from pixelops.gpu.node import Concat, Conv, MatMul, Node, copy_node, view_node
+from pixelops.gpu.node import Concat, Constant, Conv, MatMul, Node, copy_node, view_node
 from pixelops.gpu.reductions import reduction
 from pixelops.ops.primitives import Formula, Reduction, Widths, identity_of
 from pixelops.ops.views import Pad, Permute, Reshape, Slice, Windows
@@ -53,6 +53,8 @@ def concat(parts: Sequence[Node], axis: int) -> Node:
 
 def pool(kind: Reduction, x: Node, windows: Windows, pads: Widths) -> Node:
     rank = len(x.shape)
+    if kind == "sum" and isinstance(x.op, Formula):
+        x.wide = True  # these may be squares, which would overflow float16
     patches = view_node(_padded(x, pads, identity_of(kind, x.dtype)), windows)
     reduced = reduction(kind, patches, range(rank, len(patches.shape)), window=True)
     return view_node(reduced, Reshape(patches.shape[:rank]))
@@ -66,8 +68,8 @@ def conv(library: Library, x: Node, w: Node, windows: Windows, pads: Widths, gro
         return view_node(y, Reshape((*y.shape[:2], y.shape[3])))
     x = _padded(x, pads)
     shape = (x.shape[0], w.shape[0], *windows.positions(x.shape))
-    if len(pads) == 2 and library.serves(conv_problem(x.shape, w, windows, group)):
-        return Node(Conv(windows, group), [x, w], shape, x.dtype)
+    if len(pads) == 2 and library.serves(conv_problem(op := Conv(windows, group, 1), x, w)):
+        return Node(op, [x, w], shape, x.dtype)
     # Any convolution is a sum of products over windows. The products are fused into the sum, and never stored.
     rank, depth = len(pads), w.shape[1]
     patches = view_node(x, windows, Reshape((shape[0], group, 1, depth, *shape[2:], *windows.size)))
@@ -76,7 +78,7 @@ def conv(library: Library, x: Node, w: Node, windows: Windows, pads: Widths, gro
     return view_node(total, Reshape(shape))
 
 
-def matmul(a: Node, b: Node) -> Node:
+def matmul(library: Library, a: Node, b: Node) -> Node:
     batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     rank, inner = len(a.shape), a.shape[-1]
     shape = (*batch, a.shape[-2], b.shape[-1])
@@ -84,6 +86,11 @@ def matmul(a: Node, b: Node) -> Node:
         left, right = view_node(a, Reshape((*a.shape, 1))), view_node(b, Reshape((*b.shape[:-2], 1, *b.shape[-2:])))
         return view_node(reduction("sum", _map(MULTIPLY, left, right), [rank - 1]), Reshape(shape))
     pieces = _pieces(inner, math.prod(shape))
+    if pieces == 1 and isinstance(b.op, Constant) and b.size == inner * shape[-1]:
+        dense = Conv(Windows((1, 1), (1, 1), (1, 1)), 1, rank - 1)
+        w = view_node(b, Reshape((inner, shape[-1], 1, 1)), Permute((1, 0, 2, 3)))
+        if library.serves(conv_problem(dense, a, w)):
+            return Node(dense, [a, w], shape, a.dtype)
     if pieces == 1:
         return Node(MatMul(), [a, b], shape, a.dtype)
     length = ceil_div(inner, 4 * pieces) * 4

@@ -56,7 +56,7 @@ def write_draw(
     draw = Draw(node, layers, _label(node, heart), _multiplies(heart))
 
     def compiled(group: int, viewport: Viewport) -> Pass:
-        reader = Reader(stored, resources.context.limits.texture_side, resources.half)
+        reader = Reader(stored, resources.context.limits, resources.half)
         program = resources.programs.get(_source(reader, node, heart, target, group))
         draw.samplers = reader.samplers
         return Pass(
@@ -96,11 +96,11 @@ def _source(reader: Reader, node: Node, heart: Node | None, target: Stored, grou
     outputs = layout.outputs(reader)
     if heart is not None:
         assert isinstance(layout, Packed)
-        cell, (first, second) = layout.cell(reader), heart.inputs
+        first, second = heart.inputs
         if isinstance(heart.op, Convolve):
-            values = heart.op.kernel.emit(reader, heart.op.problem, first, second, cell, group)
+            values = heart.op.kernel.emit(reader, heart.op.problem, first, second, layout, group)
         else:
-            values = emit_matmul(reader, first, second, layout, cell)
+            values = emit_matmul(reader, first, second, layout)
         for lanes, value in zip(outputs, values, strict=True):
             reader.provide(heart, lanes, value)
     kind = vector_type(node.dtype)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Sequence
 from typing import NamedTuple
 
-from pixelops.gpu.node import TRANSFER, Concat, Constant, Conv, MatMul, Node, Reduce
+from pixelops.gpu.node import TRANSFER, Concat, Constant, Conv, MatMul, Node, Parts, Reduce
 from pixelops.ops.primitives import Formula
 from pixelops.ops.views import Pad, View
 
@@ -51,7 +51,7 @@ def _group(order: Sequence[Node], forced: Collection[Node]) -> dict[Node, Node |
 
 
 def _fits_inside(node: Node, use: Use, draws: dict[Node, Node | None]) -> bool:
-    if isinstance(node.op, View):
+    if isinstance(node.op, View | Parts):
         return True
     if use.repeated or use.draw is None:
         return False

@@ -228,15 +228,17 @@ class Packed:
         y, x = shader.opaque(top, rows), shader.opaque(left, columns)
         return Cell(shader.opaque(item, items), group * self.block.slices, y * self.block.height, x * self.block.width)
 
+    def position(self, item: Index, channel: Index, y: Index, x: Index) -> Position:
+        """An element, in the order of the tensor's own axes."""
+        others = (*unravel(item, self._others[:-2]), y, x)
+        others = others[len(others) - max(len(self.shape) - 1, 0) :]
+        return (*others[: self.axis], channel, *others[self.axis :])[: len(self.shape)]
+
     def lanes(self, cell: Cell, slice_: int = 0, y: int = 0, x: int = 0) -> Lanes:
         """The elements of one texel of a block."""
-        others = (*unravel(cell.item, self._others[:-2]), cell.y + y, cell.x + x)
-        others = others[len(others) - max(len(self.shape) - 1, 0) :]
         live = min(4, self.channels - 4 * slice_) if self.groups == 1 else 4
         first = (cell.slice + slice_) * 4
-        return tuple(
-            (*others[: self.axis], first + lane, *others[self.axis :])[: len(self.shape)] for lane in range(live)
-        )
+        return tuple(self.position(cell.item, first + lane, cell.y + y, cell.x + x) for lane in range(live))
 
     def outputs(self, shader: Shader) -> list[Lanes]:
         """The elements that this fragment writes, layer by layer."""

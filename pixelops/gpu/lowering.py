@@ -2,16 +2,32 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from pixelops.gpu.kernels.conv import ConvKernel, ConvProblem
 from pixelops.gpu.kernels.library import Layer
-from pixelops.gpu.node import COPY, TRANSFER, Constant, Conv, MatMul, Node, constant_node, copy_node, view_node
-from pixelops.ops.views import Pad, Repeat, Windows
-from pixelops.tensor import Shape
+from pixelops.gpu.node import (
+    COPY,
+    TRANSFER,
+    Concat,
+    Constant,
+    Conv,
+    MatMul,
+    Node,
+    Parts,
+    constant_node,
+    copy_node,
+    view_node,
+)
+from pixelops.gpu.packing import axis_after
+from pixelops.ops.primitives import Formula
+from pixelops.ops.views import Pad, Repeat, Slice, Windows
+
+MOST_PARTS = 4  # each needs a copy of the kernel's loop
+AROUND = ((0, 0), (0, 0), (1, 1), (1, 1))
+TWICE = Repeat((1, 1, 2, 2))
 
 
 @dataclass(frozen=True)
@@ -22,16 +38,32 @@ class Convolve(Conv):
     problem: ConvProblem
 
 
-def conv_problem(x: Shape, w: Node, windows: Windows, group: int) -> ConvProblem:
-    fixed = isinstance(w.op, Constant) and bool(np.isfinite(w.op.array).all())
-    height, width = windows.positions(x)
-    return ConvProblem(x[0], w.shape[1], w.shape[0], height, width, windows, group, fixed)
+def conv_problem(conv: Conv, x: Node, w: Node) -> ConvProblem:
+    fixed = isinstance(w.op, Constant) and w.op.finite
+    *batch, height, width = (1, 1, *x.shape[: conv.axis], *x.shape[conv.axis + 1 :])
+    height, width = conv.windows.positions((height, width))
+    enlarged = conv.windows == Windows((3, 3), (1, 1), (1, 1)) and _enlarged_source(x) is not None
+    return ConvProblem(
+        math.prod(batch), w.shape[1], w.shape[0], height, width, conv.windows, conv.group, fixed, enlarged
+    )
 
 
 def layer_of(conv: Node) -> Layer:
     x, w = conv.inputs
     sample = w.op.array.flat[:16].tobytes() if isinstance(w.op, Constant) else None
-    return Layer(conv_problem(x.shape, w, conv.op.windows, conv.op.group), sample)
+    source = x.inputs[0] if isinstance(x.op, Pad) else x
+    while isinstance(source.op, Formula) and (alike := [y for y in source.inputs if y.shape == source.shape]):
+        source = max(alike, key=lambda y: y.depth)
+    return Layer(conv_problem(conv.op, x, w), sample, conv, source)
+
+
+def _enlarged_source(x: Node) -> Node | None:
+    """If `x` is a picture enlarged twice and then padded by one, the same with the padding done first."""
+    if not (isinstance(x.op, Pad) and x.op.widths == AROUND and x.inputs[0].op == TWICE):
+        return None
+    padding = Pad(AROUND, "edge" if x.op.mode == "reflect" else x.op.mode, x.op.value)
+    inner = Slice((*map(range, x.shape[:2]), *(range(1, size + 1) for size in x.shape[2:])))
+    return view_node(x.inputs[0].inputs[0], padding, TWICE, inner)
 
 
 def lower(order: Sequence[Node], kernels: Mapping[Node, ConvKernel]) -> dict[Node, Node]:
@@ -39,13 +71,13 @@ def lower(order: Sequence[Node], kernels: Mapping[Node, ConvKernel]) -> dict[Nod
     lowered: dict[Node, Node] = {}
     copies: dict[tuple[Node, int], Node] = {}
 
-    def packed(x: Node, axis: int) -> Node:
+    def packed(x: Node, axis: int, *, in_parts: bool = False) -> Node:
         """A kernel reads each element many times, so one copy is cheaper than gathering four lanes each time."""
-        if x.axis == axis:
-            return x
-        if isinstance(x.op, Pad | Repeat) and x.op.result_shape(x.inputs[0].shape)[axis] == x.inputs[0].shape[axis]:
-            return view_node(packed(x.inputs[0], axis), x.op)
-        return copies.setdefault((x, axis), copy_node(x, axis))
+        if isinstance(x.op, Pad | Repeat | Slice) and _leaves_whole(x, axis):
+            return view_node(packed(x.inputs[0], axis, in_parts=in_parts), x.op)
+        if in_parts and (parts := _parts(x, axis)):
+            return Node(Parts(axis), [packed(part, axis) for part in parts], x.shape, x.dtype)
+        return x if x.axis == axis else copies.setdefault((x, axis), copy_node(x, axis))
 
     def matrix(x: Node) -> Node:
         if isinstance(x.op, Constant):
@@ -57,11 +89,11 @@ def lower(order: Sequence[Node], kernels: Mapping[Node, ConvKernel]) -> dict[Nod
         op, inputs = node.op, [lowered[x] for x in node.inputs]
         if isinstance(op, Conv):
             x, w = inputs
-            problem = conv_problem(x.shape, w, op.windows, op.group)
-            kernel = kernels[node]
+            problem, kernel = conv_problem(op, x, w), kernels[node]
+            x = packed((problem.enlarged and _enlarged_source(x)) or x, op.axis, in_parts=op.group == 1)
             table = kernel.arrange(problem, w)
             table = _narrow(table if isinstance(table.op, Constant) else copy_node(table, 2))
-            op, inputs = Convolve(op.windows, op.group, kernel, problem), [packed(x, 1), table]
+            op, inputs = Convolve(op.windows, op.group, op.axis, kernel, problem), [x, table]
         elif isinstance(op, MatMul):
             inputs = [matrix(x) for x in inputs]
         new = lowered[node] = Node(op, inputs, node.shape, node.dtype) if inputs else node
@@ -69,6 +101,16 @@ def lower(order: Sequence[Node], kernels: Mapping[Node, ConvKernel]) -> dict[Nod
         if op is COPY or op is TRANSFER:
             new.axis = node.axis
     return lowered
+
+
+def _leaves_whole(x: Node, axis: int) -> bool:
+    return x.shape[axis] == x.inputs[0].shape[axis] and axis_after(x.op, x.inputs[0].shape, axis) == axis
+
+
+def _parts(x: Node, axis: int) -> Sequence[Node]:
+    """The parts of a concatenation, if they are few and each starts on a new slice."""
+    whole = x.op == Concat(axis) and len(x.inputs) <= MOST_PARTS and all(y.shape[axis] % 4 == 0 for y in x.inputs[:-1])
+    return x.inputs if whole else ()
 
 
 def _narrow(weights: Node) -> Node:

@@ -37,6 +37,10 @@ class Constant:
         return self.array[(*(slice(None if stride else 1) for stride in self.array.strides), ...)]
 
     @functools.cached_property
+    def finite(self) -> bool:
+        return bool(np.isfinite(self.compact).all())
+
+    @functools.cached_property
     def _key(self) -> Hashable:
         return self.compact.shape, self.compact.tobytes()
 
@@ -50,6 +54,11 @@ class Constant:
 @dataclass(frozen=True)
 class Concat:
     axis: int
+
+
+@dataclass(frozen=True)
+class Parts(Concat):
+    """A concatenation of whole slices that is never stored: a convolution reads its parts where they are."""
 
 
 @dataclass(frozen=True)
@@ -71,10 +80,11 @@ class Reduce:
 
 @dataclass(frozen=True)
 class Conv:
-    """Two-dimensional, over an input that is already padded."""
+    """Two-dimensional, over an input that is already padded. With the channels last, it is a dense layer."""
 
     windows: Windows
     group: int
+    axis: int  # of the channels
 
 
 @dataclass(frozen=True)
@@ -130,7 +140,7 @@ class Node:
         if isinstance(op, Formula):
             return next((x.axis for x in self.inputs if x.axis is not None and x.shape == self.shape), None)
         if isinstance(op, Conv):
-            return 1
+            return op.axis
         if isinstance(op, MatMul):
             return len(self.shape) - 1
         if isinstance(op, Concat):

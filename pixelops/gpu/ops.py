@@ -30,8 +30,8 @@ MOST_CHECKS = 16
 class GPUPixelOps(CPUOps):
     """Runs operators in fragment shaders, and inherits what shaders should not do.
 
-    `context` is a host's moderngl context; by default there is a private one. `precision` is how tensors are stored; arithmetic is float32 either way. Give another instance's `pool`
-    to share its context and its textures.
+    `context` is a host's moderngl context; by default there is a private one. `precision` is how tensors are stored;
+    arithmetic is float32 either way. Give another instance's `pool` to share its context and its textures.
     """
 
     device_type = "gpu"
@@ -199,7 +199,7 @@ class GPUPixelOps(CPUOps):
     def _matmul(self, a: Tensor, b: Tensor) -> Tensor:
         if not (self._in_shaders(a, b) and self._combines("sum", a.dtype)):
             return super()._matmul(*self._unread(a, b))
-        return self._result(composites.matmul(self.node_of(a), self.node_of(b)))
+        return self._result(composites.matmul(self.engine.resources.library, self.node_of(a), self.node_of(b)))
 
     def _scan(self, x: Tensor, axis: int) -> Tensor:
         if not (self._in_shaders(x) and self._combines("sum", x.dtype)):

@@ -11,12 +11,12 @@ from pixelops.gpu.kernels.conv import ConvKernel
 from pixelops.gpu.kernels.matmul import matmul_block
 from pixelops.gpu.layout import Block, Flat, Layout, Packed
 from pixelops.gpu.lowering import Convolve, lower
-from pixelops.gpu.node import TRANSFER, Node, Stored, in_order
+from pixelops.gpu.node import TRANSFER, Node, Parts, Stored, in_order
 from pixelops.gpu.packing import default_axis
 from pixelops.gpu.plan import Plan, Result, spec_of
 from pixelops.gpu.resources import Resources
 from pixelops.gpu.tables import Table
-from pixelops.ops.views import Pad
+from pixelops.ops.views import Pad, Slice
 from pixelops.tensor import Shape, is_float
 
 MOST_SAMPLERS = 16
@@ -81,10 +81,9 @@ def _choose_layouts(graph: Sequence[Node], hearts: dict[Node, Node | None], reso
     asked: dict[Node, Block] = {}
     for node in reversed(graph):
         if isinstance(node.op, Convolve):
-            source = node.inputs[0]
-            while isinstance(source.op, Pad) and source not in hearts:
-                source = source.inputs[0]
-            asked[source] = node.op.kernel.block._replace(slices=1)
+            asked[node.inputs[0]] = node.op.kernel.block._replace(slices=1)
+        elif node in asked and node not in hearts and isinstance(node.op, Pad | Slice | Parts):
+            asked.update(dict.fromkeys(node.inputs, asked[node]))
 
     layouts: dict[Node, Layout] = {}
     for node, heart in hearts.items():
@@ -103,7 +102,7 @@ def _choose_layouts(graph: Sequence[Node], hearts: dict[Node, Node | None], reso
 
 
 def _assign_textures(
-    draws: dict[Node, Draw], stored: dict[Node, Stored], results: Collection[Node]
+    draws: dict[Node, Draw], stored: dict[Node, Parts, Stored], results: Collection[Node]
 ) -> tuple[list[Spec], dict[Node, int]]:
     """Tensors that are never alive together share a texture, which grows to hold each of them."""
     last_read = {source: node for node, draw in draws.items() for source in draw.reads}

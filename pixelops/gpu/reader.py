@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from pixelops.gl.limits import Limits
 from pixelops.gl.texture import BYTES, INT32
 from pixelops.gpu import reductions
 from pixelops.gpu.index import Lanes, Position, broadcast, replaced
@@ -30,10 +31,10 @@ def vector_type(dtype: np.dtype) -> str:
 class Reader(Shader):
     """A shader that can read nodes. `stored` says which ones are in textures by now; the others are computed."""
 
-    def __init__(self, stored: Mapping[Node, Stored], texture_side: int, half: bool) -> None:
+    def __init__(self, stored: Mapping[Node, Stored], limits: Limits, half: bool) -> None:
         super().__init__()
         self.samplers: list[Node | Table] = []  # by texture unit
-        self._stored, self._texture_side, self._half = stored, texture_side, half
+        self._stored, self.limits, self._half = stored, limits, half
         self._tables: dict[Node, Table] = {}
         self._values: dict[tuple[Node, Lanes, Guards], str] = {}
 
@@ -64,6 +65,8 @@ class Reader(Shader):
             return self._fetch(node, stored, node.dtype, lanes, guards)
         if isinstance(op, View):
             return self._view(node, lanes, guards)
+        if isinstance(op, Concat):
+            return self._concat(node, lanes, guards)
         if guards:
             inside = " && ".join(guard.condition for guard in guards)
             return f"{inside} ? {self.read(node, lanes)} : {vector_type(node.dtype)}(0)"
@@ -72,8 +75,6 @@ class Reader(Shader):
                 return self._constant(node, lanes)
             case Formula():
                 return self._map(node, lanes)
-            case Concat():
-                return self._concat(node, lanes)
             case Gather():
                 return self._gather(node, lanes)
             case Reduce():
@@ -101,7 +102,7 @@ class Reader(Shader):
         if node not in self._tables:
             varying = [axis for axis, (a, b) in enumerate(zip(lanes[0], lanes[-1], strict=True)) if a != b]
             self._tables[node] = Table(
-                values, max(varying, default=None), self._texture_side, self._half and not node.wide
+                values, max(varying, default=None), self.limits.texture_side, self._half and not node.wide
             )
         table = self._tables[node]
         return self._fetch(table, Stored(table.layout, table.format), node.dtype, tuple(map(table.position, lanes)), ())
@@ -132,15 +133,15 @@ class Reader(Shader):
         inside = [" && ".join(guard.condition for guard in lane) or "true" for lane in own]
         return self.join(node.dtype, [f"{ok} ? {value}.{c} : {fill}.x" for ok, c in zip(inside, "xyzw", strict=False)])
 
-    def _concat(self, node: Node, lanes: Lanes) -> str:
+    def _concat(self, node: Node, lanes: Lanes, guards: Guards) -> str:
         axis = node.op.axis
         first = lanes[0][axis]
         aligned = all(x.shape[axis] % 4 == 0 for x in node.inputs[:-1])
         if all(at[axis] == first or (aligned and at[axis] // 4 == first // 4) for at in lanes):
-            return self._one_part(node, lanes)
-        return self.join(node.dtype, [f"{self._one_part(node, (position,))}.x" for position in lanes])
+            return self._one_part(node, lanes, guards)
+        return self.join(node.dtype, [f"{self._one_part(node, (position,), guards)}.x" for position in lanes])
 
-    def _one_part(self, node: Node, lanes: Lanes) -> str:
+    def _one_part(self, node: Node, lanes: Lanes, guards: Guards) -> str:
         """Lanes that are known to lie in the same part of a concatenation."""
         axis = node.op.axis
         at, end, reachable = lanes[0][axis], 0, []
@@ -149,12 +150,12 @@ class Reader(Shader):
             if (at.low < end or end == node.shape[axis]) and (at.high >= start or not reachable):
                 reachable.append((part, end, tuple(replaced(p, axis, p[axis] - start) for p in lanes)))
         if len(reachable) == 1 or not at.terms:
-            return self.read(reachable[0][0], reachable[0][2])
+            return self.read(reachable[0][0], reachable[0][2], guards)
         where, kind = self.index(at), vector_type(node.dtype)
         result = self.variable(kind, f"{kind}(0)")
         for number, (part, end, within) in enumerate(reachable):
             with self.branch(f"{'else ' * bool(number)}if ({where} < {self.size(end, (node, number))})"):
-                self.line(f"{result} = {self.read(part, within)};")
+                self.line(f"{result} = {self.read(part, within, guards)};")
         return result
 
     def _gather(self, node: Node, lanes: Lanes) -> str:

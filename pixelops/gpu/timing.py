@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 
 MOST_REPEATS = 200
+WAKING_SECONDS = 0.6
 
 
 def seconds(
@@ -30,3 +31,10 @@ def seconds(
     batch(1)  # drivers finish compiling at the first draw
     count = min(MOST_REPEATS, math.ceil(least / batch(1)))
     return pick([batch(count) for _ in range(rounds)])
+
+
+def wake(work: Callable[[], object]) -> None:
+    """Repeat `work`, which must wait for the GPU, until its clocks are up. Left idle, it is five times slower."""
+    end = time.perf_counter() + WAKING_SECONDS
+    while time.perf_counter() < end:
+        work()

@@ -7,10 +7,9 @@ import pytest
 
 from pixelops.gpu.kernels.conv import ConvProblem
 from pixelops.gpu.kernels.library import CONV_KERNELS
-from pixelops.gpu.ops import GPUPixelOps
 from pixelops.ops.views import Windows
 from pixelops.tensor import constant
-from tests.devices import LOWEST_LIMITS, labels_of, poisoned_ops
+from tests.devices import LOWEST_LIMITS, forcing, labels_of, poisoned_ops
 
 
 def reference(x, w, *, pads, strides=(1, 1), dilations=(1, 1), group=1):
@@ -22,12 +21,6 @@ def reference(x, w, *, pads, strides=(1, 1), dilations=(1, 1), group=1):
     with np.errstate(invalid="ignore"):
         y = np.einsum("ngchwij,gocij->ngohw", patches, w.reshape(group, -1, *w.shape[1:]))
     return y.reshape(len(x), len(w), *y.shape[3:])
-
-
-def forcing(gpu, *kernels, precision="fp32"):
-    ops = GPUPixelOps(precision=precision, pool=gpu.pool)
-    ops.engine.resources.library.kernels = list(kernels)
-    return ops
 
 
 def layer_for(kernel, kind, rng):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -12,12 +13,13 @@ import numpy as np
 from pixelops.gl.limits import Limits
 from pixelops.gpu.index import Index, ceil_div
 from pixelops.gpu.kernels.taps import Taps, Terms, taps_of, winograd_weights
-from pixelops.gpu.layout import Block, Cell
-from pixelops.gpu.node import Constant, Node, constant_node, view_node
+from pixelops.gpu.layout import Block, Packed
+from pixelops.gpu.node import Constant, Node, Parts, constant_node, view_node
 from pixelops.gpu.reader import Reader
-from pixelops.ops.views import Pad, Permute, Reshape, Windows
+from pixelops.ops.views import Pad, Permute, Reshape, View, Windows
 
 LONGEST_BODY = 2_600  # multiply-adds in one loop step; beyond it, the rows of the window are looped over as well
+LONGEST_UNROLLED = 3_200  # multiply-adds
 LONGEST_LITERAL = 20_000  # multiply-adds in a shader with its weights written out
 ROW_ALIGNMENT = 16  # texels: uniform blocks may start at any multiple of 256 bytes
 
@@ -31,6 +33,7 @@ class ConvProblem(NamedTuple):
     windows: Windows
     group: int
     fixed: bool  # the weights are known and finite
+    enlarged: bool = False  # a padded 3x3 layer on a picture enlarged twice, which Winograd's form gains more from
 
     @property
     def depthwise(self) -> bool:
@@ -39,7 +42,7 @@ class ConvProblem(NamedTuple):
 
 @dataclass(frozen=True)
 class ConvKernel:
-    weights: Literal["texture", "block", "literal"]
+    weights: Literal["texture", "block", "literal"]  # in a texture, in a uniform block, or in the source
     block: Block
     winograd: int = 0  # along this many axes, x first
 
@@ -75,8 +78,10 @@ class ConvKernel:
     def taps(self, p: ConvProblem, *, one_row: bool = False) -> tuple[Taps, Taps]:
         (rows, columns), strides, dilations = p.windows.size, p.windows.strides, p.windows.dilations
         return (
-            taps_of(self.block.height, 1 if one_row else rows, strides[0], dilations[0], self.winograd == 2),
-            taps_of(self.block.width, columns, strides[1], dilations[1], self.winograd >= 1),
+            taps_of(
+                self.block.height, 1 if one_row else rows, strides[0], dilations[0], self.winograd == 2, p.enlarged
+            ),
+            taps_of(self.block.width, columns, strides[1], dilations[1], self.winograd >= 1, p.enlarged),
         )
 
     def multiplies(self, p: ConvProblem) -> int:
@@ -99,7 +104,7 @@ class ConvKernel:
             assert isinstance(w.op, Constant)
             values = w.op.array
             for axis in range(4 - self.winograd, 4):
-                values = winograd_weights(values, axis)
+                values = winograd_weights(values, axis, p.enlarged)
             w = constant_node(values.astype(np.float32))
         slices, lanes = self.block.slices, min(4, p.depth)
         groups, taps = ceil_div(p.channels, 4 * slices), w.shape[2] * w.shape[3]
@@ -113,8 +118,9 @@ class ConvKernel:
             Pad(((0, 0), (0, self.row_texels(p) - used), (0, 0))),
         )
 
-    def emit(self, reader: Reader, p: ConvProblem, x: Node, table: Node, cell: Cell, group: int) -> list[str]:
+    def emit(self, reader: Reader, p: ConvProblem, x: Node, table: Node, layout: Packed, group: int) -> list[str]:
         """Write the kernel, and name its results layer by layer. Only literal weights depend on `group`."""
+        row = layout.cell(reader).slice // self.block.slices
         if self.weights == "block":
             reader.declarations.append(f"layout(std140) uniform Weights {{ vec4 W[{self.row_texels(p)}]; }};")
 
@@ -122,16 +128,24 @@ class ConvKernel:
             if self.weights == "literal":
                 return f"vec4({', '.join(map(_literal, table.op.array[group, at.offset]))})"
             with reader.literal_numbers():
-                if self.weights == "block":
-                    return reader.let("vec4", f"W[{reader.index(at)}]")
-                row = cell.slice // self.block.slices
-                return reader.read(table, tuple((row, at, Index(lane)) for lane in range(4)))
+                if self.weights == "texture":
+                    return reader.read(table, tuple((row, at, Index(lane)) for lane in range(4)))
+                return reader.let("vec4", f"W[{reader.index(at)}]")
 
-        return _Writer(self, reader, p, x, cell, weight).write()
+        return _Writer(self, reader, p, x, layout, weight).write()
 
 
 def _padded_depth(p: ConvProblem) -> int:
     return p.depth + -p.depth % min(4, p.depth)
+
+
+def _seams(x: Node) -> list[int]:
+    """The slices at which the input passes from one texture to the next. With a loop for each, no read must choose."""
+    while isinstance(x.op, View):
+        x = x.inputs[0]
+    if not isinstance(x.op, Parts):
+        return []
+    return list(itertools.accumulate(part.shape[x.op.axis] // 4 for part in x.inputs[:-1]))
 
 
 def _literal(value: np.floating) -> str:
@@ -140,9 +154,16 @@ def _literal(value: np.floating) -> str:
 
 class _Writer:
     def __init__(
-        self, kernel: ConvKernel, reader: Reader, p: ConvProblem, x: Node, cell: Cell, weight: Callable[[Index], str]
+        self,
+        kernel: ConvKernel,
+        reader: Reader,
+        p: ConvProblem,
+        x: Node,
+        layout: Packed,
+        weight: Callable[[Index], str],
     ) -> None:
-        self.kernel, self.reader, self.p, self.x, self.cell, self.weight = kernel, reader, p, x, cell, weight
+        self.kernel, self.reader, self.p, self.x, self.weight = kernel, reader, p, x, weight
+        self.layout, self.cell = layout, layout.cell(reader)
         self.rows = p.windows.size[0] if kernel.loops_over_rows(p) else 1
         self.down, self.across = kernel.taps(p, one_row=self.rows > 1)
         self.slices = range(kernel.block.slices)
@@ -155,8 +176,9 @@ class _Writer:
             for number in range(whole):
                 self._add_slice(Index(number), 4)
         elif whole:
-            with self.reader.loop(whole) as index:
-                self._add_slice(index, 4)
+            for start, end in itertools.pairwise(sorted({0, whole, *_seams(self.x)})):
+                with self._loop(end - start) as index:
+                    self._add_slice(index + start, 4)
         if spare:  # the lanes past the last channel may hold anything, so they are never touched
             self._add_slice(Index(whole), spare)
         return [
@@ -164,11 +186,16 @@ class _Writer:
             for m, rows, columns in itertools.product(self.slices, self.down.outputs, self.across.outputs)
         ]
 
+    def _loop(self, count: int) -> AbstractContextManager[Index]:
+        """Given a bound that it can see, a driver may unroll a long kernel, and take seconds to compile it."""
+        short = self.kernel.multiplies(self.p) * self.p.depth <= LONGEST_UNROLLED
+        return self.reader.loop(count, "" if short else self.reader.size(count, "steps"))
+
     def _add_slice(self, slice_: Index, lanes: int) -> None:
         """Add what one slice of the input gives to every running sum."""
         taps = list(itertools.product(self.down.products, self.across.products))
         stride = min(4, self.p.depth)
-        with self.reader.loop(self.rows) as row:
+        with self._loop(self.rows) as row:
             first = (slice_ * self.rows + row) * (len(taps) * len(self.slices) * stride)
             for (tap, uses), m in itertools.product(enumerate(taps), self.slices):
                 products = [
@@ -190,7 +217,9 @@ class _Writer:
         channels = [slice_ * 4 + lane for lane in range(lanes)]
 
         def read(y: int, x: int) -> str:
-            return self.reader.read(self.x, tuple((cell.item, channel, top + y, left + x) for channel in channels))
+            return self.reader.read(
+                self.x, tuple(self.layout.position(cell.item, c, top + y, left + x) for c in channels)
+            )
 
         return self._combine(rows, columns, read)
 

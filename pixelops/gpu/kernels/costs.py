@@ -50,32 +50,19 @@ class Figures(NamedTuple):
     program_seconds: float
 
 
+# fmt: off
 HARDWARE = Figures(
-    **{
-        "second": 1.1e12,
-        "fragment": 2.4,
-        "fetch": 9.6,
-        "texture_weight": 20.0,
-        "block_weight": 5.3,
-        "block_miss": 8,
-        "block_cache": 1000,
-        "fetch_wait": 45.0,
-        "weight_wait": 34.0,
-        "write": 310.0,
-        "half": 0.51,
-        "registers": 65.0,
-        "register_cost": 0.027,
-        "code": 2300.0,
-        "code_cost": 0.19,
-        "in_flight": 83.0,
-        "draw_fragments": 82.0,
-        "step_wait": 1800.0,
-        "draw_seconds": 9.1e-06,
-        "compile_seconds": 0.2,
-        "program_seconds": 0.05,
-    }
+    second=1.2e12, fragment=2, fetch=24, texture_weight=19, block_weight=0.1, block_miss=8.4, block_cache=700,
+    fetch_wait=51, weight_wait=37, write=340, half=0.5, registers=150, register_cost=0.1, code=5400, code_cost=3,
+    in_flight=50, draw_fragments=43, step_wait=3200, draw_seconds=1e-5, compile_seconds=0.18, program_seconds=0.08,
 )
-SOFTWARE = HARDWARE
+SOFTWARE = Figures(
+    second=3.6e10, fragment=200, fetch=28, texture_weight=33, block_weight=26, block_miss=0.7, block_cache=1000,
+    fetch_wait=1, weight_wait=1, write=210, half=1, registers=430, register_cost=0.06, code=6700,
+    code_cost=0.1, in_flight=4, draw_fragments=9, step_wait=1, draw_seconds=1e-5, compile_seconds=0.3,
+    program_seconds=0.07,
+)
+# fmt: on
 
 
 def counts(kernel: ConvKernel, p: ConvProblem) -> Counts:
@@ -128,7 +115,8 @@ def _overlapped(*times: float) -> float:
 
 def run_seconds(kernel: ConvKernel, c: Counts, f: Figures, half: bool, scatter: float = 1) -> float:
     misses = c.weights / (c.weights + f.block_cache)
-    weight = {"texture": f.texture_weight, "block": f.block_weight + f.block_miss * misses}.get(kernel.weights, 0)
+    loads = {"texture": f.texture_weight, "block": f.block_weight + f.block_miss * misses}
+    weight = loads.get(kernel.weights, 0)
     issue = f.fragment + c.arithmetic + c.fetches * f.fetch + c.weights * weight
     issue *= 1 + f.register_cost * max(0, c.registers / f.registers - 1)
     issue *= 1 + f.code_cost * max(0, c.code / f.code - 1)

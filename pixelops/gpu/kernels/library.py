@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import functools
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -23,27 +24,34 @@ CONV_KERNELS = [
     *_family("texture", 1, (1, 2, 4)),
     *_family("block", 0, (1, 1, 4), (2, 1, 2), (1, 1, 8), (1, 2, 4), (2, 1, 4), (3, 1, 1), (8, 1, 1)),
     *_family("block", 1, (1, 2, 4), (1, 1, 8)),
+    *_family("block", 2, (1, 2, 4)),
     *_family("literal", 0, (4, 1, 1), (6, 1, 1), (8, 1, 1)),
     *_family("literal", 1, (2, 1, 2), (3, 1, 2), (4, 1, 2), (2, 2, 2)),
     *_family("literal", 2, (2, 2, 2)),
 ]
 
 RUN_OVERHEAD = 2e-4  # seconds that any run takes, whatever its kernels
+SHORTLIST = 6
 TRIALS = 4
 TRIAL_SHARE = 0.02  # of a plan's time; a smaller layer is not worth trials
-
-Timer = Callable[[ConvProblem, ConvKernel, float], float]  # given the estimated seconds, measures them
 
 
 class Layer(NamedTuple):
     problem: ConvProblem
     weights: Hashable  # tells apart the weights of layers that are otherwise alike
+    name: Hashable
+    source: Hashable  # the name of the layer that it reads, if it reads one
 
 
 class Offer(NamedTuple):
     kernel: ConvKernel
     run: float  # seconds
     compile: float
+    counts: costs.Counts
+
+
+Trial = tuple[ConvProblem, Offer]
+Timer = Callable[[Sequence[Trial]], Sequence[float]]  # measures the seconds of each
 
 
 class Library:
@@ -62,7 +70,7 @@ class Library:
         def offer(kernel: ConvKernel) -> Offer:
             counts = costs.counts(kernel, problem)
             run = costs.run_seconds(kernel, counts, self.figures, self.half)
-            return Offer(kernel, run, costs.compile_seconds(counts, self.figures))
+            return Offer(kernel, run, costs.compile_seconds(counts, self.figures), counts)
 
         return self._offers.get(problem, lambda: [offer(k) for k in self.kernels if k.applies(problem, self.limits)])
 
@@ -80,21 +88,46 @@ class Library:
             sharers = 1 if offer.kernel.weights == "literal" else alike[layer.problem]
             return offer.run * runs + (_program(layer, offer.kernel) not in self._compiled) * offer.compile / sharers
 
-        chosen = []
-        for layer, seconds in zip(layers, fastest, strict=True):
-            offers = sorted(self.offers(layer.problem), key=lambda offer: cost(layer, offer))  # noqa: B023
-            if timer and seconds * alike[layer.problem] >= TRIAL_SHARE * total:
-                offers = [self._tried(layer.problem, offer, timer) for offer in offers[:TRIALS]]
-                offers.sort(key=lambda offer: cost(layer, offer))  # noqa: B023
-            chosen.append(offers[0].kernel)
-        for layer, kernel in zip(layers, chosen, strict=True):
-            self._compiled.get(_program(layer, kernel), lambda: True)
+        offers = {layer: sorted(self.offers(layer.problem), key=functools.partial(cost, layer)) for layer in layers}
+        if timer:
+            large = [x for x, t in zip(layers, fastest, strict=True) if t * alike[x.problem] >= TRIAL_SHARE * total]
+            times = self._tried([(x.problem, offer) for x in large for offer in offers[x][:TRIALS]], timer)
+            for layer in large:
+                tried = [offer._replace(run=times[layer.problem, offer]) for offer in offers[layer][:TRIALS]]
+                offers[layer] = sorted(tried, key=functools.partial(cost, layer))
+        shortlists = {layer: {offer: cost(layer, offer) for offer in offers[layer][:SHORTLIST]} for layer in layers}
+        chosen = self._agree(shortlists, runs)
+        for layer, offer in chosen.items():
+            self._compiled.get(_program(layer, offer.kernel), lambda: True)
+        return [chosen[layer].kernel for layer in layers]
+
+    def _agree(self, shortlists: dict[Layer, dict[Offer, float]], runs: float) -> dict[Layer, Offer]:
+        """Let each layer in turn change its mind, since a layer is slower on blocks that are unlike its own."""
+        chosen = {layer: next(iter(offers)) for layer, offers in shortlists.items()}
+        named = {layer.name: layer for layer in shortlists}
+        readers = defaultdict(list)
+        for layer in shortlists:
+            readers[layer.source].append(layer)
+
+        def friction(layer: Layer, offer: Offer, source: Offer) -> float:
+            scatter = costs.scatter(offer.kernel, layer.problem, source.kernel.block)
+            slow, fast = (
+                costs.run_seconds(offer.kernel, offer.counts, self.figures, self.half, s) for s in (scatter, 1)
+            )
+            return (slow - fast) * runs
+
+        def cost(layer: Layer, offer: Offer) -> float:
+            before = friction(layer, offer, chosen[named[layer.source]]) if layer.source in named else 0
+            return shortlists[layer][offer] + before + sum(friction(r, chosen[r], offer) for r in readers[layer.name])
+
+        for layer in [*shortlists, *reversed(shortlists)]:
+            chosen[layer] = min(shortlists[layer], key=functools.partial(cost, layer))
         return chosen
 
-    def _tried(self, problem: ConvProblem, offer: Offer, timer: Timer) -> Offer:
-        return offer._replace(
-            run=self._timed.get((problem, offer.kernel), lambda: timer(problem, offer.kernel, offer.run))
-        )
+    def _tried(self, trials: Sequence[Trial], timer: Timer) -> dict[Trial, float]:
+        new = [trial for trial in dict.fromkeys(trials) if trial not in self._timed]
+        times = dict(zip(new, timer(new), strict=True))
+        return {trial: self._timed.get(trial, functools.partial(times.__getitem__, trial)) for trial in trials}
 
 
 def _program(layer: Layer, kernel: ConvKernel) -> Hashable:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 
 from pixelops.gpu.index import Index, broadcast
-from pixelops.gpu.layout import Block, Cell, Packed
+from pixelops.gpu.layout import Block, Packed
 from pixelops.gpu.node import Node
 from pixelops.gpu.reader import Reader
 
@@ -18,8 +18,9 @@ def matmul_block(shape: tuple[int, ...], draw_buffers: int) -> Block:
     return Block(2 if rows == 4 and shape[-1] >= 32 and draw_buffers >= 8 else 1, 1, rows)
 
 
-def emit_matmul(reader: Reader, a: Node, b: Node, layout: Packed, cell: Cell) -> list[str]:
+def emit_matmul(reader: Reader, a: Node, b: Node, layout: Packed) -> list[str]:
     """Name the results layer by layer. Either operand may be packed along either of its last two axes."""
+    cell = layout.cell(reader)
     places = list(itertools.product(range(layout.block.slices), range(layout.block.width)))
     totals = [reader.variable("vec4", "vec4(0)") for _ in places]
 

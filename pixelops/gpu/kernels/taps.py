@@ -32,29 +32,37 @@ def _shifted(terms: Terms, by: int) -> Terms:
     return tuple((sign, position + by) for sign, position in terms)
 
 
+def _winograd(enlarged: bool) -> tuple[list[int], list[Terms], list[Terms]]:
+    """The products that count, their inputs, and the outputs. Enlarged, inputs 1 and 2 are equal: product 2 is zero."""
+    kept = [0, 1, 3] if enlarged else [0, 1, 2, 3]
+    outputs = [tuple((sign, kept.index(at)) for sign, at in terms if at in kept) for terms in WINOGRAD_OUTPUTS]
+    return kept, [WINOGRAD_INPUTS[number] for number in kept], outputs
+
+
 @functools.cache
-def taps_of(outputs: int, window: int, stride: int, dilation: int, winograd: bool) -> Taps:
+def taps_of(outputs: int, window: int, stride: int, dilation: int, winograd: bool, enlarged: bool) -> Taps:
     """Winograd needs an even run, a window that is a multiple of three, and no stride or dilation."""
     if winograd:
-        pairs = range(outputs // 2)
+        kept, inputs, sums = _winograd(enlarged)
+        pairs, totals = range(outputs // 2), len(kept) * outputs // 2
         products = tuple(
-            tuple(Product(_shifted(inputs, 2 * pair + start), 4 * pair + number) for pair in pairs)
+            tuple(Product(_shifted(terms, 2 * pair + start), len(kept) * pair + number) for pair in pairs)
             for start in range(0, window, 3)
-            for number, inputs in enumerate(WINOGRAD_INPUTS)
+            for number, terms in enumerate(inputs)
         )
-        results = tuple(_shifted(terms, 4 * pair) for pair in pairs for terms in WINOGRAD_OUTPUTS)
+        results = tuple(_shifted(terms, len(kept) * pair) for pair in pairs for terms in sums)
     else:
         products = tuple(
             tuple(Product(((1, output * stride + tap * dilation),), output) for output in range(outputs))
             for tap in range(window)
         )
-        results = tuple(((1, output),) for output in range(outputs))
+        results, totals = tuple(((1, output),) for output in range(outputs)), outputs
     operands = {product.inputs for uses in products for product in uses}
-    reads = {position for terms in operands for _, position in terms}
-    return Taps(products, results, outputs * (1 + winograd), len(reads), sum(map(len, products)), len(operands))
+    reads = {(position + 1) // 2 if enlarged else position for terms in operands for _, position in terms}
+    return Taps(products, results, totals, len(reads), sum(map(len, products)), len(operands))
 
 
-def winograd_weights(w: np.ndarray, axis: int) -> np.ndarray:
+def winograd_weights(w: np.ndarray, axis: int, enlarged: bool) -> np.ndarray:
     triples = np.moveaxis(w, axis, -1)
-    fours = triples.reshape(-1, 3) @ WINOGRAD_WEIGHTS.T
-    return np.moveaxis(fours.reshape(*triples.shape[:-1], -1), -1, axis)
+    transformed = triples.reshape(-1, 3) @ WINOGRAD_WEIGHTS[_winograd(enlarged)[0]].T
+    return np.moveaxis(transformed.reshape(*triples.shape[:-1], -1), -1, axis)

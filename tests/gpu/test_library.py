@@ -1,0 +1,70 @@
+"""How kernels are chosen."""
+
+import itertools
+
+import numpy as np
+import onnxruntime
+import pytest
+
+from benchmarks.graphs import GRAPHS, build
+from pixelops import GPUPixelOps, InferenceSession
+from pixelops.gl.limits import Limits
+from pixelops.gpu.kernels.conv import ConvProblem
+from pixelops.gpu.kernels.library import Layer, Library
+from pixelops.ops.views import Windows
+from tests.devices import LOWEST_LIMITS
+
+LIMITS = Limits(texture_side=16384, draw_buffers=8, samplers=16, block_bytes=65536, block_alignment=256)
+
+
+def layer(depth, channels, side, window=3, fixed=True):
+    windows = Windows((window, window), (1, 1), (1, 1))
+    return Layer(ConvProblem(1, depth, channels, side, side, windows, 1, fixed), b"", "layer", None)
+
+
+@pytest.mark.parametrize(
+    ("problem", "horizon", "family"),
+    [
+        (layer(64, 64, 224), 4, "block"),
+        (layer(512, 512, 7), 4, "texture"),
+        (layer(24, 24, 256), 1, "block"),
+        (layer(24, 24, 256), 300, "literal"),
+        (layer(24, 24, 256, fixed=False), 300, "block"),
+    ],
+)
+def test_each_family_wins_where_it_should_on_hardware(problem, horizon, family):
+    assert Library(LIMITS, software=False, half=False).choose([problem], horizon)[0].weights == family
+
+
+def test_a_measurement_overrules_the_estimate():
+    timed = []
+
+    def timer(trials):
+        timed.extend(offer.kernel for _, offer in trials)
+        return [1.0] * (len(trials) - 1) + [0.001]
+
+    assert Library(LIMITS, software=False, half=False).choose([layer(64, 64, 224)], 300, timer) == timed[-1:]
+
+
+def test_some_kernel_serves_every_ordinary_layer_under_the_lowest_limits():
+    library = Library(Limits(**LOWEST_LIMITS, block_alignment=256), software=False, half=False)
+    for depth, channels, window in itertools.product((1, 3, 64, 2048), (1, 10, 2048), (1, 3, 11, 31)):
+        assert library.serves(layer(depth, channels, 20, window).problem)
+
+
+@pytest.mark.parametrize(
+    ("name", "precision", "prepared"),
+    [*((name, "fp32", False) for name in GRAPHS), ("compact", "fp16", False), ("espcn", "fp32", True)],
+)
+def test_benchmark_graph_matches_onnxruntime(gpu, name, precision, prepared):
+    model, ops = build(name), GPUPixelOps(precision=precision, pool=gpu.pool)
+    feeds = {"input": np.random.default_rng(0).random(GRAPHS[name][1], np.float32)}
+    (want,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, feeds)
+    session = InferenceSession(model, ops=ops, strict=True)
+    if prepared:
+        session.prepare()
+    compiled, draws = ops.engine.resources.programs.compiled, ops.draws
+    (got,) = session.run(None, feeds)
+    assert np.abs(got - want).max() <= {"fp32": 1e-4, "fp16": 1e-2}[precision] * np.abs(want).max()
+    assert ops.draws > draws
+    assert (ops.engine.resources.programs.compiled == compiled) == prepared
