@@ -2,12 +2,10 @@
 
 import argparse
 import json
-import multiprocessing
 import os
 import re
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -15,9 +13,10 @@ from typing import Any
 
 import onnxruntime
 
-from benchmarks.harness import CPU_THREADS, Bench, Job
+from benchmarks.harness import CPU_THREADS, Bench, Job, meter
 from benchmarks.suites import graphs, interfaces, memory, models, operators, startup
 from benchmarks.tables import markdown
+from benchmarks.workers import Workers
 from pixelops.device import shared_gpu
 
 SUITES = {
@@ -36,7 +35,7 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     add("--precision", choices=["fp32", "fp16"], help="only this one (default: both, and fp32 for operators)")
     add("--prepare", choices=["none", "targets", "all"], default="targets", help="which models to time prepared too")
     add("--rounds", type=int, default=5, metavar="N", help="timed batches for each figure (default: 5)")
-    add("--warm", type=int, default=0, metavar="N", help="first fill the driver's shader cache from N processes")
+    add("--warm", type=int, default=0, metavar="N", help="first compile everything, in N processes")
     add("--steps", action="store_true", help="print the time of every step as well")
     add("--quick", action="store_true", help="small sizes and no TF.js: a check that everything runs")
     args = parser.parse_args(arguments)
@@ -56,22 +55,14 @@ def select(bench: Bench, args: argparse.Namespace) -> list[Job]:
     return [job for job in jobs if args.only.search(f"{job.table} {job.name}")]
 
 
-def warm(jobs: list[Job], processes: int) -> None:
-    """Every process has ended when this returns, so none disturbs the timing."""
-    start = time.perf_counter()
-    with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn")) as pool:
-        list(pool.map(Job.attempt, jobs))
-    print(f"Warmed in {time.perf_counter() - start:.0f} s")
-
-
 def machine(bench: Bench) -> dict[str, Any]:
-    gpu, full, half = shared_gpu("fp32"), bench.ceilings("fp32"), bench.ceilings("fp16")
+    gpu = shared_gpu("fp32")
     return {
         "renderer": gpu.renderer,
         "OpenGL": gpu.engine.context.version,
-        "ceiling GFLOP/s": full.flops / 1e9,
-        "copy G texels/s, fp32": full.texels / 1e9,
-        "fp16": half.texels / 1e9,
+        "ceiling GFLOP/s": bench.full.flops / 1e9,
+        "copy G texels/s, fp32": bench.full.texels / 1e9,
+        "fp16": bench.half.texels / 1e9,
         "CPU threads": CPU_THREADS or os.cpu_count(),
         "onnxruntime": onnxruntime.__version__,
     }
@@ -81,19 +72,20 @@ def main(arguments: list[str] | None = None) -> int:
     args = parse(arguments)
     precisions = (args.precision,) if args.precision else Bench.precisions
     bench = Bench(precisions, args.prepare, args.rounds, args.quick, args.steps, args.traces, args.models)
-    if args.warm:
-        warm(select(replace(bench, warming=True, rounds=1, steps=False), args), args.warm)
-    tables = {"machine": [machine(bench)]}
-    print(markdown(tables["machine"]), flush=True)
-    for table, jobs in groupby(select(bench, args), lambda job: job.table):
-        start, rows = time.perf_counter(), tables.setdefault(table, [])
-        for job in jobs:
-            if bench.steps:
-                print(f"\n{table}: {job.name}")
-            rows.append(job.attempt())
-        print(f"\n{table} ({time.perf_counter() - start:.0f} s)\n{markdown(rows)}", flush=True)
-        if args.json:  # after each table, so that an interrupted run keeps what it has
-            args.json.write_text(json.dumps({"quick": bench.quick, "tables": tables}, indent=1))
+    with Workers(args.warm) as workers:
+        workers.warm(select(replace(bench, warming=True, steps=False), args))
+        bench = replace(bench, full=meter().ceilings("fp32"), half=meter().ceilings("fp16"))
+        tables = {"machine": [machine(bench)]}
+        print(markdown(tables["machine"]), flush=True)
+        for table, jobs in groupby(select(bench, args), lambda job: job.table):
+            start, rows = time.perf_counter(), tables.setdefault(table, [])
+            for job in jobs:
+                if bench.steps:
+                    print(f"\n{table}: {job.name}", flush=True)
+                rows.append(workers.run(job))
+                if args.json:  # after each row, so that an interrupted run keeps what it has
+                    args.json.write_text(json.dumps({"quick": bench.quick, "tables": tables}, indent=1))
+            print(f"\n{table} ({time.perf_counter() - start:.0f} s)\n{markdown(rows)}", flush=True)
     return any("failed" in row or row.get("right") is False for rows in tables.values() for row in rows)
 
 

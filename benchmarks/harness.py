@@ -23,16 +23,17 @@ from pixelops.gpu.ops import GPUPixelOps
 from pixelops.gpu.plan import Step
 from pixelops.gpu.timing import seconds
 from pixelops.imaging.builtin import find_model
-from pixelops.profiling import Ceilings, StepTime, measure_ceilings, step_lines, time_steps
+from pixelops.profiling import Ceilings, Meter, StepTime, step_lines, time_steps
 from pixelops.session import InferenceSession
 
 TOLERANCES = {"fp32": 1e-4, "fp16": 1e-2}  # of the largest output
 QUICK_SIDE = 48
+UNKNOWN = Ceilings(math.inf, math.inf)
 CPU_THREADS = int(os.environ.get("OMP_NUM_THREADS", 0))  # NumPy obeys it, so onnxruntime must; 0 means all
 
 
 class Job(NamedTuple):
-    """One row of a table. `measure` must pickle, so that other processes can warm the driver's cache with it."""
+    """One row of a table. `measure` must pickle, so that another process can run it."""
 
     table: str
     name: str
@@ -66,20 +67,32 @@ class Bench:
     steps: bool = False
     traces: Path | None = None
     models: Path | None = None
+    full: Ceilings = UNKNOWN  # with fp32 storage
+    half: Ceilings = UNKNOWN
     warming: bool = False  # only the compiling counts
 
     @property
     def software(self) -> bool:
         return shared_gpu("fp32").software
 
+    def settle(self, work: Callable[[], object], finish: Callable[[], object]) -> None:
+        """Get the compiling done, and then the GPU's clocks up."""
+        if self.warming or not self.software:
+            work()
+            finish()
+        if not self.warming:
+            meter().flops = self.full.flops
+            meter().wake()
+
     def ms(self, work: Callable[[], object], finish: Callable[[], object]) -> float:
-        return 1e3 * seconds(work, finish, least=1e-9 if self.warming else 0.02, rounds=self.rounds)
+        self.settle(work, finish)
+        return math.nan if self.warming else 1e3 * seconds(work, finish, rounds=self.rounds)
 
     def cpu_ms(self, work: Callable[[], object]) -> float:
         return math.nan if self.warming else 1e3 * seconds(work, lambda: None, rounds=min(self.rounds, 3))
 
     def ceilings(self, precision: str) -> Ceilings:
-        return Ceilings(math.nan, math.nan) if self.warming else _ceilings(precision)
+        return self.half if precision == "fp16" else self.full
 
     def size(self, *sides: int) -> tuple[int, ...]:
         return tuple(max(side // 8, min(side, 8)) for side in sides) if self.quick else sides
@@ -107,9 +120,10 @@ class Bench:
         return Timed(took, draws, multiplies, [y.numpy() for y in outputs])
 
     def time_steps(self, ops: GPUPixelOps, work: Callable[[], object]) -> list[StepTime]:
-        steps = time_steps(ops, work, least=1e-9 if self.warming else 0.002)
+        self.settle(work, ops.finish)
+        steps = [] if self.warming else time_steps(ops, work)
         if self.steps:
-            print(*step_lines(steps, self.ceilings(ops.precision)), sep="\n")
+            print(*step_lines(steps, self.ceilings(ops.precision)), sep="\n", flush=True)
         return steps
 
     def graph(self, name: str, side: int | None = None) -> Case:
@@ -136,15 +150,17 @@ class Bench:
 
 
 @functools.cache
-def _ceilings(precision: str) -> Ceilings:
-    with fresh_ops(precision) as ops:
-        return measure_ceilings(ops)
+def meter() -> Meter:
+    return Meter(shared_gpu("fp32").engine.context)
 
 
 @contextmanager
-def fresh_ops(precision: str = "fp32") -> Iterator[GPUPixelOps]:
-    """Kernels that are compiled already get preferred, so no job may inherit another's."""
-    ops = GPUPixelOps(precision=precision, pool=shared_gpu("fp32").pool)
+def fresh_ops(precision: str = "fp32", *, own_programs: bool = False) -> Iterator[GPUPixelOps]:
+    """The kernel library prefers what it has chosen before, so each job gets a new one. Programs are shared."""
+    shared = shared_gpu("fp32")
+    ops = GPUPixelOps(precision=precision, pool=shared.pool)
+    if not own_programs:
+        ops.engine.resources.programs = shared.engine.resources.programs
     try:
         yield ops
     finally:

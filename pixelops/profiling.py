@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,9 +14,10 @@ from pixelops.gl.programs import Program, read_glsl
 from pixelops.gl.texture import FLOAT16, FLOAT32, MARGIN, Spec, Texture
 from pixelops.gpu.ops import GPUPixelOps
 from pixelops.gpu.plan import Step
-from pixelops.gpu.timing import seconds
+from pixelops.gpu.timing import seconds, wake
 
 CEILING_FLOPS = 2 * 16 * 16 * 8 * 4  # in one fragment of ceiling.frag
+AWAKE = 0.9  # of the ceiling
 
 
 class Ceilings(NamedTuple):
@@ -42,37 +44,61 @@ class StepTime(NamedTuple):
         return 2 * self.multiplies / self.seconds
 
 
-def measure_ceilings(ops: GPUPixelOps) -> Ceilings:
-    with ops.engine.context as context:
-        side = 128 if ops.software else 512
-        arithmetic = Program(context, read_glsl("ceiling.frag"))
-        if set_addend := arithmetic.setter("C", np.ones(4, np.float32).tobytes()):
-            set_addend()
-        flops = CEILING_FLOPS * _fragment_rate(context, arithmetic, Spec(side, side, 1, FLOAT32))
+class Meter:
+    """Measures a GPU's ceilings, and brings its clocks up before a timing."""
 
-        side = min(4 * side, context.limits.texture_side - MARGIN)
-        spec = Spec(side, side, 1, FLOAT16 if ops.precision == "fp16" else FLOAT32)
-        source = Texture(context, spec)
-        source.write(np.random.default_rng(0).random(4 * side * side, np.float32), side)  # zeros would be compressed
-        return Ceilings(flops, _fragment_rate(context, Program(context, read_glsl("bandwidth.frag")), spec, source))
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.flops: float | None = None  # when awake
+        self._side = 256 if context.software else 512
+        with context:
+            self._program = Program(context, read_glsl("ceiling.frag"))
+            self._target = Texture(context, Spec(self._side, self._side, 1, FLOAT32))
+            if set_addend := self._program.setter("C", np.ones(4, np.float32).tobytes()):
+                set_addend()
+
+    def wake(self) -> None:
+        """A GPU that has been idle, as it is while compiling, runs several times slower for a while."""
+        if self.context.software or (self.flops and any(self._compute() > AWAKE * self.flops for _ in range(2))):
+            return
+        wake(self._compute)
+        self.flops = self.flops or max(self._compute() for _ in range(3))
+
+    def ceilings(self, precision: str) -> Ceilings:
+        with self.context as context:
+            side = min(4 * self._side, context.limits.texture_side - MARGIN)
+            spec = Spec(side, side, 1, FLOAT16 if precision == "fp16" else FLOAT32)
+            copy = Program(context, read_glsl("bandwidth.frag"))
+            source, target = Texture(context, spec), Texture(context, spec)
+            source.write(np.random.default_rng(0).random(4 * side**2, np.float32), side)  # zeros would be compressed
+            self.wake()
+            self._aim(self._target)
+            flops = CEILING_FLOPS * self._side**2 / seconds(self._program.draw, context.gl.finish, pick=min)
+            self._aim(target)
+            source.use(0)
+            return Ceilings(flops, side**2 / seconds(copy.draw, context.gl.finish, pick=min))
+
+    def _aim(self, target: Texture) -> None:
+        target.target(1)
+        self.context.raw.viewport(MARGIN, MARGIN, target.spec.width, target.spec.height)
+
+    def _compute(self) -> float:
+        """Draw the ceiling shader once, and give its rate."""
+        with self.context as context:
+            self._aim(self._target)
+            start = time.perf_counter()
+            self._program.draw()
+            context.gl.finish()
+            return CEILING_FLOPS * self._side**2 / (time.perf_counter() - start)
 
 
-def _fragment_rate(context: Context, program: Program, spec: Spec, source: Texture | None = None) -> float:
-    target = Texture(context, spec)
-    target.target(1)
-    if source:
-        source.use(0)
-    context.raw.viewport(MARGIN, MARGIN, spec.width, spec.height)
-    return spec.width * spec.height / seconds(program.draw, context.gl.finish, pick=min)
-
-
-def time_steps(ops: GPUPixelOps, work: Callable[[], object], *, least: float = 0.002) -> list[StepTime]:
-    """Do `work` once, and time each of its steps alone, on its real data, in batches of `least` seconds."""
+def time_steps(ops: GPUPixelOps, work: Callable[[], object]) -> list[StepTime]:
+    """Do `work` once, and time each of its steps alone, on its real data."""
     engine, times = ops.engine, []
     run_step = engine.run_step
 
     def timed(step: Step, textures: Sequence[Texture]) -> None:
-        took = seconds(lambda: run_step(step, textures), engine.context.gl.finish, least=least, rounds=3, pick=min)
+        took = seconds(lambda: run_step(step, textures), engine.context.gl.finish, least=0.002, rounds=3, pick=min)
         times.append(StepTime(step.label, len(step.passes), step.multiplies, took))
 
     engine.run_step = timed

@@ -4,7 +4,7 @@ import gzip
 import json
 from collections import defaultdict
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -33,15 +33,22 @@ def time_variants(folder: Path, graph: str, precision: str, timer: Callable[[Cal
 
 
 def _time(trace: Json, timer: Callable[[Call, Call], float]) -> float:
-    context = Context()
-    try:
-        with context:
-            textures = [_texture(context.gl, spec) for spec in trace["textures"]]
-            quads = [_quad(context.gl, spec) for spec in trace["programs"]]
-            calls = _schedule(context.gl, trace["draws"], quads, textures)
-            return timer(lambda: [call() for call in calls], context.gl.finish)
-    finally:
-        context.close()
+    with _context() as context:
+        textures = [_texture(context.gl, spec) for spec in trace["textures"]]
+        quads = [_quad(context.gl, spec) for spec in trace["programs"]]
+        calls = _schedule(context.gl, trace["draws"], quads, textures)
+        return timer(lambda: [call() for call in calls], context.gl.finish)
+
+
+@cache
+def _context() -> Context:
+    """Apart from pixelops's, so that neither sees the other's state."""
+    return Context()
+
+
+@cache
+def _program(vertex: str, fragment: str) -> moderngl.Program:
+    return _context().gl.program(vertex_shader=vertex.lstrip(), fragment_shader=fragment.lstrip())
 
 
 def _texture(gl: moderngl.Context, spec: Json) -> moderngl.Texture:
@@ -56,7 +63,7 @@ def _texture(gl: moderngl.Context, spec: Json) -> moderngl.Texture:
 
 
 def _quad(gl: moderngl.Context, spec: Json) -> moderngl.VertexArray:
-    program = gl.program(vertex_shader=spec["vertex"].lstrip(), fragment_shader=spec["fragment"].lstrip())
+    program = _program(spec["vertex"], spec["fragment"])
     buffers = [
         (gl.buffer(np.array(rows, np.float32)), f"{len(rows[0])}f", name)
         for name, rows in spec["attributes"].items()

@@ -35,6 +35,8 @@ def on_gpu(bench: Bench, name: str, precision: str) -> Row:
         if "prepared ms" in runs:
             row["prepared x"] = times[flags] / last.ms
         row |= verdict(times[flags] / last.ms, least=SOFTWARE_TARGET if bench.software else TARGETS[name])
+    if bench.warming:
+        return row
     return row | accuracy(onnxruntime_run(case)(), precision, *(run.outputs for run in runs.values()))
 
 

@@ -36,10 +36,11 @@ BATCH = 5  # pictures in one command
 def jobs(bench: Bench) -> Iterator[Job]:
     yield from (Job("run", name, partial(with_arrays, bench, name)) for name in (*GRAPHS, "upscale2x"))
     yield from (Job("replay", name, partial(replay, bench, name)) for name in ("compact", "resnet18", "mobilenetv2"))
-    yield from (Job("eager", name, partial(eager, name)) for name in EAGER)
+    yield from (Job("eager", name, partial(eager, bench, name)) for name in EAGER)
     for precision in bench.precisions:
         yield Job("filter", f"Filter {precision}", partial(filtering, bench, precision))
-    yield Job("filter", "pixelops filter, PNG to PNG", partial(command, bench))
+    if not bench.warming:
+        yield Job("filter", "pixelops filter, PNG to PNG", partial(command, bench))
 
 
 def with_arrays(bench: Bench, name: str) -> Row:
@@ -62,8 +63,9 @@ def bare_transfers(bench: Bench, ops: GPUPixelOps, x: np.ndarray, y: np.ndarray)
         return bench.ms(lambda: (source.write(values, up), target.read(down, down)), context.gl.finish)
 
 
-def issue_microseconds(ops: GPUPixelOps, work: Callable[[], object]) -> float:
+def issue_microseconds(bench: Bench, ops: GPUPixelOps, work: Callable[[], object]) -> float:
     """Until the call returns to Python, with the GPU idle when it starts. The driver's own share is included."""
+    bench.settle(work, ops.finish)
     times = []
     for _ in range(31):
         start = time.perf_counter()
@@ -79,11 +81,11 @@ def replay(bench: Bench, name: str) -> Row:
         work = replay_of(InferenceSession(case.model, ops=ops), case)
         with counting(ops) as steps:
             work()
-        took, draws = issue_microseconds(ops, work), sum(len(step.passes) for step in steps)
+        took, draws = issue_microseconds(bench, ops, work), sum(len(step.passes) for step in steps)
     return {"µs": took, "steps": len(steps), "draws": draws, "µs a draw": took / draws} | verdict(took / draws, most=5)
 
 
-def eager(name: str) -> Row:
+def eager(bench: Bench, name: str) -> Row:
     with fresh_ops() as ops:
         x, w = ops.tensor(noise(1, 8, 16, 16)), ops.tensor(noise(8, 8, 3, 3))
 
@@ -94,7 +96,7 @@ def eager(name: str) -> Row:
         call()
         programs = ops.engine.resources.programs
         before = programs.compiled
-        took = issue_microseconds(ops, call)
+        took = issue_microseconds(bench, ops, call)
     row = {"compiles": programs.compiled - before, "µs": took} | verdict(took, most=200)
     return row | {"met": row["met"] and not row["compiles"]}
 

@@ -2,6 +2,7 @@
 
 import functools
 import gc
+import itertools
 import math
 from collections import ChainMap
 from collections.abc import Callable, Iterator
@@ -22,8 +23,8 @@ FRAMES = (0.25, 1, 4, 10)  # pixels, in frames of 1080p
 
 def jobs(bench: Bench) -> Iterator[Job]:
     yield from (Job("memory", name, partial(footprint, bench, name)) for name in (*GRAPHS, *bench.listed()))
-    for through in ("session", "Filter"):
-        for frames in FRAMES[: 2 if bench.warming else None]:
+    if not bench.warming:
+        for through, frames in itertools.product(("session", "Filter"), FRAMES):
             yield Job("scaling", f"{through}, {frames:g} x 1080p", partial(scaling, bench, through, frames))
 
 
@@ -65,16 +66,15 @@ def footprint(bench: Bench, name: str) -> Row:
         for _ in range(2):
             session.run(None, case.feeds)
         held, weights = held_megabytes() - before, session.model.weight_bytes / 1e6
-    live = live_megabytes(case)
+    live = math.nan if bench.warming else live_megabytes(case)
     ratio = (held - weights) / live
     return {"held MB": held, "weights MB": weights, "live MB": live, "ratio": ratio} | verdict(ratio, most=2)
 
 
 def scaling(bench: Bench, through: str, frames: float) -> Row:
     (took, held), (unit_took, unit_held) = cost(bench, through, frames), cost(bench, through, 1)
-    return {"ms": took, "held MB": held, "time a pixel": took / frames / unit_took} | {
-        "memory a pixel": held / frames / unit_held
-    }
+    row = {"ms": took, "held MB": held}
+    return row | {"time a pixel": took / frames / unit_took, "memory a pixel": held / frames / unit_held}
 
 
 @functools.cache

@@ -141,7 +141,7 @@ def against_plain(bench: Bench) -> Row:
 
 def convolution(bench: Bench, name: str) -> Row:
     row = product(bench, name)
-    share = row["GFLOP/s"] / product(bench, name if bench.warming else TUNED)["GFLOP/s"]
+    share = row["GFLOP/s"] / product(bench, TUNED)["GFLOP/s"]
     return row | {"of tuned": share} | verdict(share, least=0.5)
 
 
@@ -181,12 +181,12 @@ def run_alone(bench: Bench, name: str, kernel: ConvKernel | None = None) -> Row:
     if convolves and len(steps) > 1 and not steps[0].multiplies:
         del steps[0]
     return {
-        "µs": 1e6 * sum(step.seconds for step in steps),
+        "µs": 1e6 * sum(step.seconds for step in steps) or math.nan,
         "draws": sum(step.draws for step in steps),
         "kernel": ", ".join(dict.fromkeys(step.kernel for step in steps if step.kernel)) or None,
         "multiplies": multiplies(model, x, y),
         "elements": x.size + y.size,
-    } | accuracy([y] if bench.warming else onnxruntime_run(case)(), bench.precisions[0], [y])
+    } | accuracy(onnxruntime_run(case)(), bench.precisions[0], [y])
 
 
 def multiplies(model: onnx.ModelProto, x: np.ndarray, y: np.ndarray) -> int:

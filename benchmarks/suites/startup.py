@@ -26,7 +26,7 @@ def jobs(bench: Bench) -> Iterator[Job]:
         yield Job("startup", "pixelops --help", partial(cold, lambda folder: ["--help"], 0.3))
         yield Job("startup", "pixelops filter, upscale2x on 512x512", partial(cold, partial(upscaling, bench), 2))
         yield Job("startup", "pixelops run, resnet18", partial(cold, partial(classifying, bench), 5))
-    yield Job("sizes", "upscale2x", partial(other_sizes, bench))
+        yield Job("sizes", "upscale2x", partial(other_sizes, bench))
 
 
 def command_seconds(*arguments: object, cache: Path | None = None) -> float:
@@ -68,7 +68,7 @@ def classifying(bench: Bench, folder: Path) -> list[object]:
 def other_sizes(bench: Bench) -> Row:
     """The programs that each size compiles, in this order."""
     row = {}
-    with fresh_ops() as ops:
+    with fresh_ops(own_programs=True) as ops:
         apply, programs = Filter("upscale2x", ops=ops), ops.engine.resources.programs
         for size in (FIRST_SIZE, *OTHER_SIZES):
             height, width = bench.size(*size)

@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from pixelops.device import choose_ops
-    from pixelops.gpu.timing import seconds
+    from pixelops.gpu.timing import seconds, wake
     from pixelops.imaging.builtin import find_model
     from pixelops.session import InferenceSession
 
@@ -41,6 +41,7 @@ def run(args: argparse.Namespace) -> int:
         session.prepare(shapes)
     session.run(None, feeds)
     first = time.perf_counter() - start
+    wake(lambda: session.run(None, feeds))
     each = seconds(lambda: session.run(None, feeds), ops.finish)
 
     facts = {"model": args.model, "shapes": shapes, "device": ops.device_type, "first_s": first, "run_ms": each * 1e3}
@@ -73,10 +74,12 @@ def _feeds(session: InferenceSession, shapes: dict[str, tuple[int, ...]]) -> dic
 
 def _profile(ops: GPUPixelOps, work: Callable[[], object]) -> Report:
     from pixelops.gpu.timing import seconds
-    from pixelops.profiling import measure_ceilings, step_lines, time_steps
+    from pixelops.profiling import Meter, step_lines, time_steps
 
-    each = seconds(work, ops.finish)
-    steps, ceilings = time_steps(ops, work), measure_ceilings(ops)
+    meter = Meter(ops.engine.context)
+    work()  # compiles, during which the clocks drop
+    ceilings = meter.ceilings(ops.precision)
+    each, steps = seconds(work, ops.finish), time_steps(ops, work)
     draws, flops = sum(step.draws for step in steps), 2 * sum(step.multiplies for step in steps) / each
     facts = {
         "renderer": ops.renderer,
