@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "compat": [
         *("ExecutionMode", "ExecutionOrder", "GraphOptimizationLevel", "RunOptions", "SessionOptions"),
+        *("IOBinding", "OrtValue"),
         *("get_all_providers", "get_available_providers", "get_device", "preload_dlls"),
         *("disable_telemetry_events", "enable_telemetry_events"),
         *("set_default_logger_severity", "set_default_logger_verbosity"),

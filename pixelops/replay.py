@@ -18,8 +18,11 @@ from pixelops.gpu.node import TRANSFER, IndexCheck, Node, Stored, copy_node, in_
 from pixelops.gpu.ops import GPUPixelOps
 from pixelops.gpu.plan import Plan
 from pixelops.gpu.tensor import TRACE, DeviceTensor, NeedsValues, Opaque, Trace, fits_shaders
+from pixelops.job import Job
 from pixelops.lru import Lru
 from pixelops.model.graph import Graph
+from pixelops.model.graph import Node as GraphNode
+from pixelops.stages import Stages, complete, resumable, run_through
 from pixelops.tensor import Tensor, constant
 
 Value = Any  # a Tensor, a list of values, or None
@@ -88,43 +91,75 @@ class Replayer:
         self.traces = 0
 
     def run(self, feeds: Mapping[str, Value]) -> list[Value]:
-        return self._run(feeds, [])
+        if TRACE.get():  # the caller is being traced, so this graph becomes part of its plan
+            values = dict(feeds)
+            if self._record(values, 0) < len(self._nodes):
+                raise NeedsValues
+            return self._results(values)
+        with self.ops.engine.context:
+            return complete(self.stages(feeds))
+
+    def start(self, feeds: Mapping[str, Value]) -> Job[list[Value]]:
+        self._realise(feeds)  # now: others may read these before the job has run
+        return Job(self.ops, self._whole(feeds))
 
     def prepare(self, feeds: Mapping[str, Value]) -> None:
         """Plan for many runs on inputs like these, whether they come as arrays or from `ops.tensor`."""
         self._prepared.add(self._shapes(feeds))
-        self.run(feeds)
+        self.start(feeds).result()  # as a job, which learns how long each step takes
+        if not self.ops.software:
+            self.ops.engine.pace.wake(lambda: (self.run(feeds), self.ops.finish()))
+            self.start(feeds).result()
 
     def plans(self, feeds: Mapping[str, Value]) -> list[Plan]:
         plans: list[Plan] = []
-        self._run(feeds, plans)
+        with self.ops.engine.context:
+            run_through(self.stages(feeds, plans.append))
         return plans
 
     @staticmethod
     def _shapes(feeds: Mapping[str, Value]) -> Hashable:
         return frozenset((name, *(x.shape for x in _tensors(value))) for name, value in feeds.items())
 
-    def _run(self, feeds: Mapping[str, Value], plans: list[Plan]) -> list[Value]:
+    def stages(self, feeds: Mapping[str, Value], note: Callable[[Plan], object] = id) -> Stages[list[Value]]:
+        """The context must be current while they run."""
         prepared = bool(self._prepared) and self._shapes(feeds) in self._prepared
         values = {name: feeds[name] for name in sorted(feeds) if name in self._last_read}
         new, start = values, 0
         previous: Hashable = prepared
-        with self.ops.engine.context:
-            while True:
-                self.ops.engine.realise(
-                    self.ops.node_of(x) for x in _tensors(list(new.values())) if x.device_type == "gpu"
-                )
-                key = previous, *new, *map(_signature, new.values())
-                segment = self._segments.get(key, lambda: self._trace(values, start, prepared))  # noqa: B023
-                plans.append(segment.plan)
-                values = self._replay(segment, values)
-                if segment.stop == len(self._nodes):
-                    return [values[name] if name in values else self.graph.constants[name] for name in self.outputs]
-                node = self._nodes[segment.stop]
-                results = zip(node.outputs, node.run(self.ops, ChainMap(values, self.graph.constants)), strict=False)
-                new = {name: value for name, value in results if name in self._last_read}
-                values.update(new)
-                previous, start = segment, segment.stop + 1
+        while True:
+            self._realise(new)
+            key = previous, *new, *map(_signature, new.values())
+            segment = self._segments.get(key, lambda: self._trace(values, start, prepared))  # noqa: B023
+            note(segment.plan)
+            values = self._replay(segment, values)
+            if segment.stop == len(self._nodes):
+                return self._results(values)
+            node = self._nodes[segment.stop]
+            results = yield from self._run_alone(node, ChainMap(values, self.graph.constants))
+            new = {name: value for name, value in zip(node.outputs, results, strict=False) if name in self._last_read}
+            values.update(new)
+            previous, start = segment, segment.stop + 1
+
+    def _whole(self, feeds: Mapping[str, Value]) -> Stages[list[Value]]:
+        results = yield from self.stages(feeds)
+        if self.to_host:
+            yield from self.ops.engine.fetch(self._on_device(results))
+        return results
+
+    def _run_alone(self, node: GraphNode, scope: Mapping[str, Value]) -> Stages[Sequence[Value]]:
+        yield from self.ops.engine.fetch(self._on_device([scope[name] for name in node.inputs if name]))
+        yield None
+        return node.run(self.ops, scope)
+
+    def _results(self, values: Mapping[str, Value]) -> list[Value]:
+        return [values[name] if name in values else self.graph.constants[name] for name in self.outputs]
+
+    def _on_device(self, values: list[Value]) -> list[Node]:
+        return [self.ops.node_of(x) for x in _tensors(values) if x.device_type == "gpu"]
+
+    def _realise(self, values: Mapping[str, Value]) -> None:
+        self.ops.engine.realise(self._on_device(list(values.values())))
 
     def _replay(self, segment: Segment, values: dict[str, Value]) -> dict[str, Value]:
         engine, results = self.ops.engine, segment.plan.results
@@ -214,3 +249,24 @@ class Replayer:
         plan = engine.plan(order, outputs, prepared=prepared)
         inputs = [sources[node] for node in order if isinstance(node.op, Stored)]
         return Segment(plan, inputs, {name: _each(value, entry) for name, value in live.items()}, stop)
+
+
+class _Call(GraphNode):
+    def run(self, ops: Any, values: Mapping[str, Value]) -> Sequence[Value]:
+        return [list(self.compute(values["x"]))]
+
+
+class FunctionReplayer(Replayer):
+    """Traces a pure function from one tensor to several, with the sessions that it runs, into a single plan.
+
+    Its feed is named "x", and its one output is the list of results. If it needs values, it is called each time.
+    """
+
+    def __init__(self, ops: GPUPixelOps, function: Callable[[Tensor], Sequence[Value]]) -> None:
+        call = _Call("", "", ("x",), ("results",), function)
+        super().__init__(ops, Graph(call.inputs, (call,), call.outputs, {}), call.outputs, to_host=False)
+
+    def _run_alone(self, node: GraphNode, scope: Mapping[str, Value]) -> Stages[Sequence[Value]]:
+        if self.ops.engine.backlog is None:
+            return node.run(self.ops, scope)
+        return (yield from resumable(lambda: node.run(self.ops, scope)))

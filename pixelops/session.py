@@ -6,16 +6,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, cast
 
-from pixelops import compat
+from pixelops import compat, limits
 from pixelops.cpu.ops import CPUOps
 from pixelops.device import choose_ops
 from pixelops.errors import FallbackError, InputError
+from pixelops.job import Job
 from pixelops.model.declarations import NodeArg
 from pixelops.model.graph import Graph
 from pixelops.model.loading import Model, ModelMetadata
 from pixelops.model.reading import Source
 from pixelops.ops import fallbacks
 from pixelops.ops.sequences import Value
+from pixelops.stages import Stages, complete
 from pixelops.tensor import Shape, Tensor, is_float
 
 if TYPE_CHECKING:
@@ -30,13 +32,20 @@ class Interpreter:
         self._ops, self._graph = ops, graph
 
     def run(self, feeds: dict[str, Value]) -> list[Value]:
+        return complete(self._stages(feeds))
+
+    def start(self, feeds: dict[str, Value]) -> Job[list[Value]]:
+        return Job(self._ops, self._stages(feeds))
+
+    def _stages(self, feeds: dict[str, Value]) -> Stages[list[Value]]:
+        yield None
         return self._graph.run(self._ops, feeds)
 
     def prepare(self, feeds: dict[str, Value]) -> None:
         pass
 
 
-class InferenceSession:
+class InferenceSession(compat.ValueCalls):
     """Runs an ONNX model, given as a path, bytes or a ModelProto, with the same calls as onnxruntime.
 
     `ops` is the device; see `choose_ops` for the default. `strict` raises `FallbackError` where the CPU would compute
@@ -67,16 +76,31 @@ class InferenceSession:
         self._overridable = frozenset(arg.name for arg in self.model.overridable)
         self._runners: dict[tuple[Any, ...], Interpreter | Replayer] = {}
 
+    @limits.enough_memory()
     def run(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: Any = None
     ) -> list[Any]:
         """The named outputs, or all of them, as arrays that the caller owns."""
         return [_to_numpy(value) for value in self._run(output_names, input_feed, to_host=True)]
 
+    @limits.enough_memory()
     def run_tensors(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any]) -> list[Any]:
         """Like `run`, but gives Tensors and reads nothing back."""
         return self._run(output_names, input_feed, to_host=False)
 
+    @limits.enough_memory()
+    def start(
+        self, input_feed: Mapping[str, Any], output_names: Sequence[str] | None = None, *, read_back: bool = True
+    ) -> Job[list[Any]]:
+        """One run as a job, whose result is a list of Tensors. The inputs are captured now.
+
+        With `read_back` the job also brings the values to the host, so that `numpy()` does not wait for the GPU.
+        """
+        feeds = self._accept(input_feed, copy=True)
+        with self._watching():
+            return self._runner(output_names, feeds, read_back).start(feeds)
+
+    @limits.enough_memory()
     def prepare(self, shapes: Mapping[str, Shape] | None = None) -> None:
         """Compile and allocate now for many runs on inputs of these shapes. Fixed shapes may be left out."""
         feeds = self.zeros(shapes)
@@ -84,6 +108,7 @@ class InferenceSession:
             for to_host in (True, False):
                 self._runner(None, feeds, to_host).prepare(feeds)
 
+    @limits.enough_memory()
     def zeros(self, shapes: Mapping[str, Shape] | None = None) -> dict[str, Value]:
         """Feeds of zeros with these shapes, or the declared ones."""
         shapes = shapes or {}

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 import threading
 import weakref
-from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -55,24 +55,28 @@ class Context:
     """
 
     def __init__(self, *, es: bool = False) -> None:
-        self._lock = threading.RLock()
-        self._depth = 0
-        self._process = os.getpid()
+        self._begin()
+        self.closed = False
         self._outer = current()
-        # Finalisers run on any thread at any time, so they only queue what is to be deleted.
-        self.dead_framebuffers: deque[int] = deque()
         switch(self._outer, None)
         try:
             loader = _create(es)
             self._binding = current()
             self._finalizer = weakref.finalize(self, _destroy, loader, self._binding, self._process)
             self._finalizer.atexit = False  # the driver may be gone by then
+            self.raw = raw.Raw(loader.load_opengl_function)
             self._describe(loader)
+            self.raw.disable(raw.DITHER)
         finally:
             switch(current(), self._outer)
 
+    def _begin(self) -> None:
+        self._lock = threading.RLock()
+        self._depth = 0
+        self._process = os.getpid()
+        self._paused_collector = False
+
     def _describe(self, loader: Any) -> None:
-        self.raw = raw.Raw(loader.load_opengl_function)
         self.renderer: str = self.raw.string(raw.RENDERER).decode(errors="replace")
         self.version: str = self.raw.string(raw.VERSION).decode(errors="replace")
         self.es = self.version.startswith("OpenGL ES")
@@ -87,7 +91,8 @@ class Context:
             moderngl._store.default_context = hosts  # type: ignore[attr-defined]
         self.gl.gc_mode = "context_gc"
         _ = self.gl.error  # moderngl asks for things that older drivers and ES do not have
-        self.raw.disable(raw.DITHER)
+        self.has_fences = self.es or self.gl.version_code >= 320 or "GL_ARB_sync" in self.gl.extensions
+        self.has_clock = not self.es and (self.gl.version_code >= 330 or "GL_ARB_timer_query" in self.gl.extensions)
         self.limits = Limits.read(self.raw)
 
     def __enter__(self) -> Context:
@@ -95,11 +100,12 @@ class Context:
             raise DeviceError("An OpenGL context does not survive fork. Make a new GPUPixelOps in a spawned process.")
         self._lock.acquire()
         try:
-            if not self._finalizer.alive:
+            if self.closed:
                 raise DeviceError("This GPUPixelOps is closed. Make a new one.")
-            if not self._depth:
-                self._outer = current()
-                switch(self._outer, self._binding)
+            # The host's garbage must wait: its finalisers delete by name, in whichever context is current.
+            if not self._depth and self._arrive() and gc.isenabled():
+                self._paused_collector = True
+                gc.disable()
         except BaseException:
             self._lock.release()
             raise
@@ -111,16 +117,33 @@ class Context:
         try:
             if not self._depth:
                 try:
-                    while self.dead_framebuffers:
-                        self.raw.delete_framebuffer(self.dead_framebuffers.popleft())
                     self.gl.gc()
                     error = self.gl.error
                 finally:
-                    switch(self._binding, self._outer)
+                    self._leave()
                 if failure is None:
                     self._raise_for(error, "running the model")
         finally:
+            if not self._depth and self._paused_collector:
+                self._paused_collector = False
+                gc.enable()
             self._lock.release()
+
+    def _arrive(self) -> bool:
+        """Get ready for our calls. True if the thread has a host's context."""
+        self._outer = current()
+        switch(self._outer, self._binding)
+        return self._outer is not None
+
+    def _leave(self) -> None:
+        switch(self._binding, self._outer)
+
+    def own(self, item: Any) -> Any:
+        """Note something for `close` to release. A private context takes everything with it anyway."""
+        return item
+
+    def claim_units(self, count: int) -> None:
+        """Say that a program reads the first `count` texture units. In a private context they are all ours."""
 
     def check(self, doing: str) -> None:
         """OpenGL fails in silence until it is asked."""
@@ -133,6 +156,7 @@ class Context:
     def close(self) -> None:
         """Destroy the context, and with it every object in it."""
         with self._lock:
+            self.closed = True
             self._finalizer()
 
 
@@ -140,6 +164,9 @@ CURRENT = object()
 
 
 def open_context(host: Any) -> Context:
-    if host is not None:
-        raise DeviceError("Working inside another application's context is not supported.")
-    return Context(es=os.environ.get("PIXELOPS_GL") == "es")
+    """A private context for None, or else a guest in the `CURRENT` one or in a host's moderngl context."""
+    if host is None:
+        return Context(es=os.environ.get("PIXELOPS_GL") == "es")
+    from pixelops.gl.guest import Guest  # it builds on this module
+
+    return Guest(None if host is CURRENT else host)

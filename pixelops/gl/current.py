@@ -23,14 +23,22 @@ def function(library: ctypes.CDLL, name: str, result: Any, *arguments: Any) -> A
 class Api:
     """`getters` give the arguments of `setter`, the context last. With `has_display`, the first one is a display."""
 
-    def __init__(self, path: str, setter: str, getters: list[tuple[Any, ...]], *, has_display: bool = False) -> None:
-        library = ctypes.WinDLL(path) if sys.platform == "win32" else ctypes.CDLL(path)
+    def __init__(
+        self, path: str, setter: str, getters: list[tuple[Any, ...]], finder: str = "", *, has_display: bool = False
+    ) -> None:
+        library = self._library = ctypes.WinDLL(path) if sys.platform == "win32" else ctypes.CDLL(path)
+        self._find = function(library, finder, ctypes.c_void_p, ctypes.c_char_p) if finder else lambda _: None
         self.set = function(library, setter, ctypes.c_int, *[ctypes.c_void_p] * len(getters))
         self.getters = [
             functools.partial(function(library, name, ctypes.c_void_p, *[ctypes.c_int] * len(rest)), *rest)
             for name, *rest in getters
         ]
         self.has_display = has_display
+
+    def address(self, name: str) -> int:
+        """Of an OpenGL function. Windows and macOS export some or all of them from the library itself."""
+        found = self._find(name.encode())
+        return found or ctypes.cast(getattr(self._library, name, None), ctypes.c_void_p).value or 0
 
 
 class Binding(NamedTuple):
@@ -41,7 +49,8 @@ class Binding(NamedTuple):
 @functools.cache
 def _apis() -> list[Api]:
     if sys.platform == "win32":
-        return [Api("opengl32.dll", "wglMakeCurrent", [("wglGetCurrentDC",), ("wglGetCurrentContext",)])]
+        wgl = [("wglGetCurrentDC",), ("wglGetCurrentContext",)]
+        return [Api("opengl32.dll", "wglMakeCurrent", wgl, "wglGetProcAddress")]
     if sys.platform == "darwin":
         framework = "/System/Library/Frameworks/OpenGL.framework/OpenGL"
         return [Api(framework, "CGLSetCurrentContext", [("CGLGetCurrentContext",)])]
@@ -50,9 +59,9 @@ def _apis() -> list[Api]:
     glx = [(f"glXGetCurrent{part}",) for part in ("Display", "Drawable", "ReadDrawable", "Context")]
     found = []
     with suppress(OSError):
-        found.append(Api(EGL_LIBRARY, "eglMakeCurrent", egl, has_display=True))
+        found.append(Api(EGL_LIBRARY, "eglMakeCurrent", egl, "eglGetProcAddress", has_display=True))
     with suppress(OSError):
-        found.append(Api("libGL.so.1", "glXMakeContextCurrent", list(glx), has_display=True))
+        found.append(Api("libGL.so.1", "glXMakeContextCurrent", list(glx), "glXGetProcAddressARB", has_display=True))
     return found
 
 

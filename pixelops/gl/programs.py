@@ -11,13 +11,12 @@ import moderngl
 
 from pixelops.errors import DeviceError
 from pixelops.gl.context import Context
+from pixelops.gl.state import WEIGHTS_BINDING
 from pixelops.lru import Lru
-
-WEIGHTS_BINDING = 0  # of the uniform block named Weights
 
 DESKTOP_HEADER = "#version 140\n"
 ES_HEADER = "#version 300 es\n" + "".join(
-    f"precision highp {kind};\n" for kind in ("float", "int", "sampler2DArray", "isampler2DArray")
+    f"precision highp {kind};\n" for kind in ("float", "int", "sampler2D", "sampler2DArray", "isampler2DArray")
 )
 
 
@@ -43,7 +42,15 @@ class Program:
         for name in program:
             if name[0] == "T" and name[1:].isdigit():
                 program[name] = int(name[1:])
+                context.claim_units(int(name[1:]) + 1)
+            elif isinstance(block := program[name], moderngl.UniformBlock):
+                block.binding = WEIGHTS_BINDING
         self.draw = functools.partial(self._triangle.render, moderngl.TRIANGLES, 3)
+
+    def write(self, name: str, data: bytes) -> None:
+        """Fill a uniform array now."""
+        if call := self.setter(name, data):
+            call()
 
     def setter(self, name: str, data: bytes) -> Callable[[], None] | None:
         """A call that fills a uniform array, or None where the compiler has dropped it."""

@@ -5,11 +5,13 @@ from __future__ import annotations
 import ctypes
 import sys
 from collections.abc import Callable
-from ctypes import byref, c_int, c_uint, c_void_p
+from ctypes import c_int, c_uint, c_void_p
 from typing import Any
 
 FRAMEBUFFER, FRAMEBUFFER_COMPLETE, COLOR_ATTACHMENT0, COLOR = 0x8D40, 0x8CD5, 0x8CE0, 0x1800
-PIXEL_PACK_BUFFER, DITHER = 0x88EB, 0x0BD0
+READ_FRAMEBUFFER, DRAW_FRAMEBUFFER, COLOR_BUFFER_BIT, NEAREST = 0x8CA8, 0x8CA9, 0x4000, 0x2600
+ARRAY_BUFFER, PIXEL_PACK_BUFFER, PIXEL_UNPACK_BUFFER, DITHER = 0x8892, 0x88EB, 0x88EC, 0x0BD0
+TEXTURE0, TEXTURE_2D, TEXTURE_2D_ARRAY = 0x84C0, 0x0DE1, 0x8C1A
 RGBA, RGBA_INTEGER, UNSIGNED_BYTE, INT, FLOAT = 0x1908, 0x8D99, 0x1401, 0x1404, 0x1406
 RENDERER, VERSION = 0x1F01, 0x1F02
 MAX_TEXTURE_SIZE, MAX_DRAW_BUFFERS, MAX_TEXTURE_IMAGE_UNITS = 0x0D33, 0x8824, 0x8872
@@ -20,41 +22,63 @@ PROTOTYPE = ctypes.WINFUNCTYPE if sys.platform == "win32" else ctypes.CFUNCTYPE
 
 class Raw:
     def __init__(self, load: Callable[[str], int]) -> None:
-        def function(name: str, *arguments: Any, result: Any = None) -> Any:
-            return PROTOTYPE(result, *arguments)(load(name))
-
+        self._load, function = load, self.function
         self.bind_framebuffer = function("glBindFramebuffer", c_uint, c_uint)
         self.bind_buffer = function("glBindBuffer", c_uint, c_uint)
+        self.bind_texture = function("glBindTexture", c_uint, c_uint)
+        self.bind_vertex_array = function("glBindVertexArray", c_uint)
+        self.active_texture = function("glActiveTexture", c_uint)
         self.viewport = function("glViewport", *[c_int] * 4)
         self.read_pixels = function("glReadPixels", *[c_int] * 4, c_uint, c_uint, c_void_p)
+        self.blit = function("glBlitFramebuffer", *[c_int] * 8, c_uint, c_uint)
         self.clear_floats = function("glClearBufferfv", c_uint, c_int, c_void_p)
         self.clear_integers = function("glClearBufferiv", c_uint, c_int, c_void_p)
         self.disable = function("glDisable", c_uint)
+        self.flush = function("glFlush")
+        self.error = function("glGetError", result=c_uint)
         self.string = function("glGetString", c_uint, result=ctypes.c_char_p)
-        self._get_integer = function("glGetIntegerv", c_uint, c_void_p)
-        self._new_framebuffers = function("glGenFramebuffers", c_int, c_void_p)
-        self._delete_framebuffers = function("glDeleteFramebuffers", c_int, c_void_p)
+        self.get_integers = function("glGetIntegerv", c_uint, c_void_p)
+        self.is_texture = function("glIsTexture", c_uint, result=ctypes.c_ubyte)
+        self.new_framebuffers = function("glGenFramebuffers", c_int, c_void_p)
+        self.delete_framebuffers = function("glDeleteFramebuffers", c_int, c_void_p)
+        self.framebuffer_status = function("glCheckFramebufferStatus", c_uint, result=c_uint)
+        self.fence = function("glFenceSync", c_uint, c_uint, result=c_void_p)
+        self.wait_for_fence = function("glClientWaitSync", c_void_p, c_uint, ctypes.c_uint64, result=c_uint)
+        self.delete_fence = function("glDeleteSync", c_void_p)
+        self.new_queries = function("glGenQueries", c_int, c_void_p)
+        self.delete_queries = function("glDeleteQueries", c_int, c_void_p)
+        self.query_time = function("glQueryCounter", c_uint, c_uint)
+        self.query_result = function("glGetQueryObjectui64v", c_uint, c_uint, c_void_p)
+        self._texture_property = function("glGetTexLevelParameteriv", c_uint, c_int, c_uint, c_void_p)
+        self._attach = function("glFramebufferTexture2D", c_uint, c_uint, c_uint, c_uint, c_int)
         self._attach_layer = function("glFramebufferTextureLayer", c_uint, c_uint, c_uint, c_int, c_int)
         self._draw_buffers = function("glDrawBuffers", c_int, c_void_p)
-        self._status = function("glCheckFramebufferStatus", c_uint, result=c_uint)
+        self._value = c_int()
+        self._address = ctypes.addressof(self._value)
+
+    def function(self, name: str, *arguments: Any, result: Any = None) -> Any:
+        return PROTOTYPE(result, *arguments)(self._load(name))
 
     def integer(self, name: int) -> int:
-        value = c_int()
-        self._get_integer(name, byref(value))
-        return value.value
+        self.get_integers(name, self._address)
+        return self._value.value
 
-    def layered_framebuffer(self, texture: int, layers: int) -> int | None:
-        """Make and bind a framebuffer with one draw buffer for each layer. None if the driver refuses it."""
-        name = c_uint()
-        self._new_framebuffers(1, byref(name))
-        self.bind_framebuffer(FRAMEBUFFER, name)
+    def use_texture(self, name: int) -> None:
+        """Bind a plain texture to unit 0."""
+        self.active_texture(TEXTURE0)
+        self.bind_texture(TEXTURE_2D, name)
+
+    def texture_property(self, name: int) -> int:
+        """Of the plain texture that is bound. OpenGL ES 3.0 cannot say."""
+        self._texture_property(TEXTURE_2D, 0, name, self._address)
+        return self._value.value
+
+    def attach(self, texture: int) -> None:
+        """Make the bound framebuffer draw to a plain texture, or with 0 to none."""
+        self._attach(DRAW_FRAMEBUFFER, COLOR_ATTACHMENT0, TEXTURE_2D, texture, 0)
+
+    def attach_layers(self, texture: int, layers: int) -> None:
+        """Give the bound framebuffer one draw buffer for each layer of an array texture."""
         for layer in range(layers):
             self._attach_layer(FRAMEBUFFER, COLOR_ATTACHMENT0 + layer, texture, 0, layer)
         self._draw_buffers(layers, (c_uint * layers)(*range(COLOR_ATTACHMENT0, COLOR_ATTACHMENT0 + layers)))
-        if self._status(FRAMEBUFFER) == FRAMEBUFFER_COMPLETE:
-            return name.value
-        self.delete_framebuffer(name.value)
-        return None
-
-    def delete_framebuffer(self, name: int) -> None:
-        self._delete_framebuffers(1, byref(c_uint(name)))

@@ -10,6 +10,7 @@ import numpy as np
 from pixelops.errors import DeviceError
 from pixelops.gl import raw
 from pixelops.gl.context import Context
+from pixelops.gl.objects import Framebuffer
 
 # Data starts this far from the corner. Row 0 and column 0 stay zero for good, so a shader gets padding by reading
 # there. Four, not one, keeps the data aligned with the blocks of pixels that rasterisers work on.
@@ -52,7 +53,7 @@ class Texture:
 
     def __init__(self, context: Context, spec: Spec) -> None:
         self.context, self.spec = context, spec
-        self._framebuffers: dict[int, int] = {}
+        self._framebuffers: dict[int, Framebuffer] = {}
         size = (spec.width + MARGIN, spec.height + MARGIN, spec.layers)
         self.array = context.gl.texture_array(size, 4, dtype=spec.format.name)
         context.check(f"allocating a texture of {size[0]}x{size[1]}x{size[2]} ({spec.bytes / 2**20:,.0f} MiB)")
@@ -64,20 +65,19 @@ class Texture:
             clear(raw.COLOR, layer, bytes(16))
         context.check(f"clearing a texture of {spec.bytes / 2**20:,.0f} MiB")
 
-    def __del__(self) -> None:
-        self.context.dead_framebuffers.extend(self._framebuffers.values())
-
     def target(self, layers: int) -> None:
         """Send draws to the first `layers` layers."""
-        if name := self._framebuffers.get(layers):
-            self.context.raw.bind_framebuffer(raw.FRAMEBUFFER, name)
-        elif name := self.context.raw.layered_framebuffer(self.array.glo, layers):
-            self._framebuffers[layers] = name
-        else:
+        if framebuffer := self._framebuffers.get(layers):
+            framebuffer.bind()
+            return
+        framebuffer = Framebuffer(self.context)
+        self.context.raw.attach_layers(self.array.glo, layers)
+        if not framebuffer.complete:
             raise DeviceError(
                 f"{self.context.renderer} cannot draw to a {self.spec.format.dtype} texture of "
                 f"{self.spec.width}x{self.spec.height}x{self.spec.layers}. Use a smaller input, or CPUOps."
             )
+        self._framebuffers[layers] = framebuffer
 
     def write(self, values: np.ndarray, width: int) -> None:
         """Fill layer 0 with `values`, four to a texel, in rows of `width` texels."""
@@ -92,9 +92,12 @@ class Texture:
 
     def read(self, width: int, height: int) -> np.ndarray:
         """Layer 0, as one flat array."""
-        values = np.empty(width * height * 4, np.float32 if self.spec.format is FLOAT16 else self.spec.format.dtype)
+        values = self.room_for(width, height)
         self._read_to(values.ctypes.data, width, height)
         return values
+
+    def room_for(self, width: int, height: int) -> np.ndarray:
+        return np.empty(width * height * 4, np.float32 if self.spec.format is FLOAT16 else self.spec.format.dtype)
 
     def copy_to(self, buffer: moderngl.Buffer, width: int, height: int) -> None:
         """Layer 0 into a buffer, without leaving the GPU."""

@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 import numpy as np
 
 from pixelops.errors import InputError
+from pixelops.gl.objects import Fence
 from pixelops.gl.texture import Texture
+from pixelops.gpu.backlog import Backlog, Entry
+from pixelops.gpu.canvas import Canvas
 from pixelops.gpu.layout import Flat
 from pixelops.gpu.lowering import layer_of
 from pixelops.gpu.node import TRANSFER, Conv, IndexCheck, Node, Stored, copy_node, in_order
+from pixelops.gpu.pace import Pace
 from pixelops.gpu.plan import Plan, Step, spec_of
 from pixelops.gpu.planner import flat, make_plan
 from pixelops.gpu.pool import Lease, TexturePool
 from pixelops.gpu.resources import Resources
-from pixelops.gpu.trials import time_kernel
+from pixelops.gpu.trials import time_kernels
 from pixelops.lru import Lru
+from pixelops.stages import Stages
 from pixelops.tensor import Shape
 
 # For how many seconds in all a plan is expected to run, which says how much compiling it is worth.
@@ -30,8 +36,15 @@ class Engine:
         self.pool, self.context = pool, pool.context
         self.resources = Resources(self.context, half)
         self.plans: Lru[Plan] = Lru(256)
+        self.pace = Pace(self.context)
         self.draws = 0
         self.run_step: Callable[[Step, Sequence[Texture]], None] = Step.run  # a profiler wraps it
+        self.backlog: Backlog | None = None  # while a job has its turn
+
+    @functools.cached_property
+    def canvas(self) -> Canvas:
+        """The context must be current."""
+        return Canvas(self)
 
     def input(self, shape: Shape, dtype: np.dtype, array: np.ndarray | None = None) -> Node:
         """A tensor that arrives from the host."""
@@ -55,7 +68,7 @@ class Engine:
         layers, library = [layer_of(node) for node in convs], self.resources.library
         if prepared:
             kernels = library.choose(
-                layers, PREPARED_HORIZON, functools.partial(time_kernel, self.resources, self.pool)
+                layers, PREPARED_HORIZON, functools.partial(time_kernels, self.resources, self.pool)
             )
         else:
             kernels = library.choose(layers, HORIZON)
@@ -63,9 +76,23 @@ class Engine:
 
     def run(self, plan: Plan, sources: Sequence[Lease | np.ndarray]) -> dict[int, Lease]:
         with self.context:
-            leases = plan.run(self.pool, sources, self.run_step)
-            self.draws += plan.draws
-        return leases
+            if self.backlog is None:
+                return plan.run(self.pool, sources, self.draw)
+            textures, leases = plan.bind(self.pool, sources)
+            self.backlog.entries += (Entry(step, textures, (sources, leases)) for step in plan.steps)
+            return plan.kept(leases)
+
+    def draw(self, step: Step, textures: Sequence[Texture]) -> None:
+        self.run_step(step, textures)
+        self.draws += len(step.passes)
+
+    def new_backlog(self) -> Backlog:
+        return Backlog(self)
+
+    def catch_up(self) -> None:
+        """Issue all that the current job has held back: something needs its results at once."""
+        if self.backlog is not None:
+            self.backlog.issue(math.inf, math.inf)
 
     def realise(self, nodes: Iterable[Node]) -> None:
         """Draw `nodes`. Others that get a texture on the way keep it, if a Tensor still refers to them."""
@@ -89,15 +116,42 @@ class Engine:
         with self.context:
             self.verify(node.checks)
             node.checks = ()
-            copy = node
-            if node.inputs or not isinstance(node.op.layout, Flat):
-                copy = copy_node(node, None, TRANSFER)
-                self.realise([copy])
-                if node.inputs:  # it was fused into the copy: keep that, so that the values can never differ
-                    node.store(copy.op, copy.source)
-            values = copy.source.texture.read(*copy.op.layout.extent[:2])
+            if not node.inputs and node.source.fetched is not None:
+                values, node.source.fetched = node.source.fetched, None
+            else:
+                copy = self._flat_copy(node)
+                self.catch_up()
+                values = copy.source.texture.read(*copy.op.layout.extent[:2])
         with np.errstate(over="ignore"):
             return values[: node.size].reshape(node.shape).astype(node.dtype, copy=False)
+
+    def fetch(self, nodes: Sequence[Node]) -> Stages[None]:
+        """In a job, bring values to the host through pixel buffers, so that the next `read` of each does not wait."""
+        if self.backlog is None or not nodes:
+            return
+        nodes = list(dict.fromkeys([*nodes, *(check.largest for node in nodes for check in node.checks)]))
+        copies = [self._flat_copy(node) for node in nodes]
+        yield None
+        transfers = []
+        for copy in copies:
+            texture, size = copy.source.texture, copy.op.layout.extent[:2]
+            values = texture.room_for(*size)
+            buffer = self.context.gl.buffer(reserve=values.nbytes, dynamic=True)
+            texture.copy_to(buffer, *size)
+            transfers.append((buffer, values))
+        yield Fence(self.context)
+        for node, (buffer, values) in zip(nodes, transfers, strict=True):
+            buffer.read_into(values)
+            node.source.fetched = values
+
+    def _flat_copy(self, node: Node) -> Node:
+        if not node.inputs and isinstance(node.op.layout, Flat):
+            return node
+        copy = copy_node(node, None, TRANSFER)
+        self.realise([copy])
+        if node.inputs:  # it was fused into the copy: keep that, so that the values can never differ
+            node.store(copy.op, copy.source)
+        return copy
 
     def verify(self, checks: Sequence[IndexCheck]) -> None:
         for largest, size in checks:

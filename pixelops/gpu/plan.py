@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import moderngl
@@ -13,6 +14,8 @@ from pixelops.gl.texture import Spec, Texture
 from pixelops.gpu.layout import Viewport
 from pixelops.gpu.node import Stored
 from pixelops.gpu.pool import Lease, TexturePool
+
+STRIP = 4  # texels. A draw is split only between the blocks of pixels that rasterisers work on.
 
 
 def spec_of(stored: Stored) -> Spec:
@@ -25,6 +28,19 @@ class Pass(NamedTuple):
     calls: list[Callable[[], object]]  # what to set first
     viewport: Viewport
     render: Callable[[], object]
+
+    @property
+    def strips(self) -> int:
+        return -(-max(self.viewport[2:]) // STRIP)
+
+    def part(self, first: int, end: int) -> Pass:
+        """Some of the strips, which lie across the longer side."""
+        x, y, width, height = self.viewport
+        start, stop = max(first, 0) * STRIP, min(end * STRIP, max(width, height))
+        wide = width > height
+        return self._replace(
+            viewport=(x + start, y, stop - start, height) if wide else (x, y + start, width, stop - start)
+        )
 
 
 @dataclass
@@ -39,6 +55,23 @@ class Step:
     uniforms: list[Callable[[], object]]  # calls that serve every pass
     passes: list[Pass]
     weights: tuple[int, moderngl.Buffer, int, int] | None = None  # a texture to copy to the uniform block, and its size
+    seconds: float = 0.0  # as a job last measured them
+    timings: int = 0
+
+    @functools.cached_property
+    def strips(self) -> int:
+        return sum(one.strips for one in self.passes)
+
+    def part(self, first: int, end: int) -> Step:
+        """The step that draws only these strips, counted through all the passes."""
+        if end - first == self.strips:
+            return self
+        passes = []
+        for one in self.passes:
+            if first < one.strips and end > 0:
+                passes.append(one.part(first, end))
+            first, end = first - one.strips, end - one.strips
+        return replace(self, passes=passes)
 
     def run(self, textures: Sequence[Texture]) -> None:
         if self.weights:
@@ -82,6 +115,22 @@ class Plan:
         """Bytes of texture."""
         return sum(spec.bytes for spec in (*self.inputs, *self.pooled, *(texture.spec for texture in self.constants)))
 
+    def bind(self, pool: TexturePool, sources: Sequence[Lease | np.ndarray]) -> tuple[list[Texture], list[Lease]]:
+        """The textures for one run, with arrays uploaded, and the leases of those borrowed, the pooled ones first."""
+        arrays = [number for number, source in enumerate(sources) if not isinstance(source, Lease)]
+        borrowed = pool.acquire(self.pooled + [self.inputs[number] for number in arrays])
+        leases = [Lease(pool, texture) for texture in borrowed]
+        textures: list = [getattr(source, "texture", None) for source in sources]
+        for number, texture in zip(arrays, borrowed[len(self.pooled) :], strict=True):
+            texture.write(sources[number], self.inputs[number].width)  # type: ignore[arg-type]
+            textures[number] = texture
+        return textures + self.constants + borrowed, leases
+
+    def kept(self, leases: Sequence[Lease]) -> dict[int, Lease]:
+        """The results among the leases from `bind`, by their textures' numbers."""
+        first = len(self.inputs) + len(self.constants)
+        return {number: leases[number - first] for number in self._kept}
+
     def run(
         self,
         pool: TexturePool,
@@ -89,18 +138,7 @@ class Plan:
         run_step: Callable[[Step, Sequence[Texture]], None] = Step.run,
     ) -> dict[int, Lease]:
         """Issue every draw, and give the result textures by their numbers. The context must be current."""
-        arrays = [number for number, source in enumerate(sources) if not isinstance(source, Lease)]
-        borrowed = pool.acquire(self.pooled + [self.inputs[number] for number in arrays])
-        try:
-            textures: list = [getattr(source, "texture", None) for source in sources]
-            for number, texture in zip(arrays, borrowed[len(self.pooled) :], strict=True):
-                texture.write(sources[number], self.inputs[number].width)  # type: ignore[arg-type]
-                textures[number] = texture
-            textures += self.constants + borrowed
-            for step in self.steps:
-                run_step(step, textures)
-            kept = [textures[number] for number in self._kept]
-            borrowed = [texture for texture in borrowed if texture not in kept]
-            return {number: Lease(pool, textures[number]) for number in self._kept}
-        finally:
-            pool.release(borrowed)
+        textures, leases = self.bind(pool, sources)
+        for step in self.steps:
+            run_step(step, textures)
+        return self.kept(leases)

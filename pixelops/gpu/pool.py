@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from pixelops.gl.context import Context
 from pixelops.gl.texture import Spec, Texture
 
@@ -61,10 +63,11 @@ class TexturePool:
 class Lease:
     """A tensor's hold on a texture, which goes back to the pool when nothing refers to it."""
 
-    __slots__ = ("pool", "texture")
+    __slots__ = ("fetched", "pool", "texture")
 
     def __init__(self, pool: TexturePool, texture: Texture) -> None:
         self.pool, self.texture = pool, texture
+        self.fetched: np.ndarray | None = None  # the values, if a job has read them back ahead of need
 
     def __del__(self) -> None:
         self.pool.release([self.texture])

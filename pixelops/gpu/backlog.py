@@ -1,0 +1,88 @@
+"""A job's draws, held back and issued a few milliseconds' worth at a time."""
+
+from __future__ import annotations
+
+import functools
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from pixelops.gl.texture import Texture
+from pixelops.gpu.plan import Step
+
+if TYPE_CHECKING:
+    from pixelops.gpu.engine import Engine
+
+SMALLEST_SHARE = 0.25  # of the budget. A smaller part of a long step would leave much of the GPU idle.
+
+
+@dataclass
+class Entry:
+    step: Step
+    textures: Sequence[Texture]
+    leases: object  # these keep the textures out of the pool
+    issued: int = 0  # strips
+    seconds: float = 0.0  # that those took, if they were timed
+
+
+class Backlog:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.entries: deque[Entry] = deque()
+        self._spent = 0.0  # seconds of the GPU's time, in this frame
+
+    @contextmanager
+    def collecting(self) -> Iterator[None]:
+        """One frame's turn. Until it ends, the engine adds its steps to this backlog in place of running them."""
+        engine = self.engine
+        with engine.context as context:
+            engine.catch_up()
+            outer, engine.backlog, self._spent = engine.backlog, self, 0.0
+            try:
+                yield
+            finally:
+                engine.backlog = outer
+                context.raw.flush()
+
+    def issue(self, budget: float, deadline: float) -> bool:
+        """Issue as much as this frame's budget allows. True if nothing is left."""
+        pace, before = self.engine.pace, self._spent
+        sampling = bool(self.entries) and pace.start_sample()
+        while self.entries:
+            entry = self.entries[0]
+            strips = self._affordable(entry, budget)
+            if self._spent and (not strips or time.perf_counter() > deadline):
+                break
+            sampling = sampling and not pace.wants_timing(entry.step)
+            self._draw(entry, max(strips, 1))
+        if sampling:
+            pace.end_sample(self._spent - before)
+        self.engine.context.check("running a job")
+        return not self.entries
+
+    def _affordable(self, entry: Entry, budget: float) -> int:
+        """Strips. A step is split only if it would overrun a frame of its own."""
+        step, left = entry.step, budget - self._spent
+        rest, each = step.strips - entry.issued, self.engine.pace.estimate(step) / step.strips
+        if rest * each <= left:
+            return rest
+        return int(left / each) if rest * each > budget and left >= SMALLEST_SHARE * budget else 0
+
+    def _draw(self, entry: Entry, strips: int) -> None:
+        step, pace = entry.step, self.engine.pace
+        draw = functools.partial(self.engine.draw, step.part(entry.issued, entry.issued + strips), entry.textures)
+        if timed := pace.wants_timing(step):
+            seconds = pace.timed(draw)
+            entry.seconds += seconds
+            step.seconds = seconds * step.strips / strips
+        else:
+            draw()
+        self._spent += pace.estimate(step) * strips / step.strips
+        entry.issued += strips
+        if entry.issued == step.strips:
+            self.entries.popleft()
+            if timed:
+                step.seconds, step.timings = entry.seconds, step.timings + 1

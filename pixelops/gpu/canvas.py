@@ -1,0 +1,120 @@
+"""Carries pictures between tensors and a host's textures or window, in one draw each way."""
+
+from __future__ import annotations
+
+import itertools
+import struct
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from pixelops.gl.areas import Access, Area
+from pixelops.gl.programs import Program, read_glsl
+from pixelops.gl.texture import FLOAT16, FLOAT32, MARGIN
+from pixelops.gpu.index import ZERO, Index
+from pixelops.gpu.layout import Block, Packed
+from pixelops.gpu.node import Node, Stored
+from pixelops.gpu.plan import spec_of
+from pixelops.gpu.pool import Lease
+from pixelops.gpu.reader import Reader
+from pixelops.lru import Lru
+from pixelops.tensor import Shape
+
+if TYPE_CHECKING:
+    from pixelops.gpu.engine import Engine
+
+FLOAT = np.dtype(np.float32)
+
+
+class Conversion(NamedTuple):
+    program: Program
+    uniforms: list[Callable[[], object]]
+
+
+class Canvas:
+    """Pictures are nodes of shape (1, channels, height, width), top row first. The context must be current."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.access = Access(engine.context)
+        self._conversions: Lru[Conversion] = Lru(64)
+
+    def read(self, area: Area, channels: int) -> Node:
+        """The first `channels` of an area, as they are now."""
+        engine = self.engine
+        shape = (1, channels, area.size[1], area.size[0])
+        layout = Packed.of(shape, 1, Block(), engine.context.limits.texture_side)
+        stored = Stored(layout, FLOAT16 if engine.resources.half else FLOAT32)
+        conversion = self._conversions.get((stored, area.srgb), lambda: self._from_texture(layout, area.srgb))
+        node = Node(stored, (), shape, FLOAT)
+        node.source = Lease(engine.pool, *engine.pool.acquire([spec_of(stored)]))
+        self.access.read_from(area)
+        node.source.texture.target(1)
+        engine.context.raw.viewport(MARGIN, MARGIN, *layout.extent[:2])
+        self._draw(conversion, area, (1, 1))
+        return node
+
+    def draw(self, parts: Sequence[Node], area: Area) -> None:
+        """Fill an area with the channels of `parts`, stretched if need be. They may be in any layout."""
+        self.engine.realise(parts)
+        self.engine.catch_up()
+        *_, height, width = parts[0].shape
+        key = tuple(part.op for part in parts), (width, height) != area.size, area.channels < 3
+        conversion = self._conversions.get(key, lambda: self._to_texture(*key))
+        self.access.draw_to(area)
+        for unit, part in enumerate(parts):
+            part.source.texture.use(unit)
+        self._draw(conversion, area, (width / area.size[0], height / area.size[1]))
+        self.access.let_go(area)
+
+    def _draw(self, conversion: Conversion, area: Area, scale: tuple[float, float]) -> None:
+        program, uniforms = conversion
+        for call in uniforms:
+            call()
+        program.write("AREA", struct.pack("8f", *area.corner, *scale, *area.right, *area.down))
+        program.draw()
+        self.engine.draws += 1
+
+    def _reader(self, nodes: Sequence[Node], functions: str) -> Reader:
+        side, half = self.engine.context.limits.texture_side, self.engine.resources.half
+        reader = Reader({node: node.op for node in nodes}, side, half)
+        reader.declarations.append(read_glsl(functions))
+        return reader
+
+    def _compile(self, reader: Reader, value: str) -> Conversion:
+        program = self.engine.resources.programs.get(reader.source("vec4", [value]))
+        return Conversion(program, list(filter(None, itertools.starmap(program.setter, reader.uniforms().items()))))
+
+    def _from_texture(self, layout: Packed, srgb: bool) -> Conversion:
+        reader = self._reader([], "from_texture.glsl")
+        (lanes,) = layout.outputs(reader)
+        *_, y, x = lanes[0]
+        pixel = f"pixel({reader.index(x)}, {reader.index(y)})"
+        return self._compile(reader, f"encoded({pixel})" if srgb else pixel)
+
+    def _to_texture(self, parts: Sequence[Stored], stretched: bool, grey: bool) -> Conversion:
+        nodes = [Node(stored, (), stored.layout.shape, FLOAT) for stored in parts]
+        reader = self._reader(nodes, "to_texture.glsl")
+        *_, height, width = nodes[0].shape
+
+        def pixel(x: str, y: str) -> str:
+            at = reader.opaque(y, height), reader.opaque(x, width)
+            channels = [
+                f"{reader.read(node, _lanes(node.shape, *at))}.{letter}"
+                for node in nodes
+                for letter in "xyzw"[: node.shape[1]]
+            ]
+            alpha = channels.pop() if len(channels) % 2 == 0 else "1.0"
+            return f"vec4(vec3({', '.join(channels)}), {alpha})"
+
+        if stretched:
+            near = reader.let("ivec4", f"neighbours({reader.size(width, 'width')}, {reader.size(height, 'height')})")
+            value = f"blend({', '.join(pixel(f'{near}.{x}', f'{near}.{y}') for y in 'yw' for x in 'xz')})"
+        else:
+            value = pixel("int(position().x)", "int(position().y)")
+        return self._compile(reader, f"grey({value})" if grey else value)
+
+
+def _lanes(shape: Shape, y: Index, x: Index) -> tuple[tuple[Index, ...], ...]:
+    return tuple((ZERO, ZERO + channel, y, x) for channel in range(shape[1]))
