@@ -17,7 +17,6 @@ import onnxruntime
 from benchmarks.graphs import GRAPHS, build
 from benchmarks.tables import Row
 from pixelops.device import shared_gpu
-from pixelops.errors import PixelOpsError
 from pixelops.gl.texture import Texture
 from pixelops.gpu.ops import GPUPixelOps
 from pixelops.gpu.plan import Step
@@ -42,8 +41,8 @@ class Job(NamedTuple):
     def attempt(self) -> Row:
         try:
             return {"name": self.name} | self.measure()
-        except PixelOpsError as error:
-            return {"name": self.name, "failed": " ".join(str(error).split())[-160:]}
+        except Exception as error:  # the other rows are still worth having
+            return {"name": self.name, "failed": f"{type(error).__name__}: {' '.join(str(error).split())[-160:]}"}
 
 
 class Case(NamedTuple):

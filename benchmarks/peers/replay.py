@@ -53,7 +53,7 @@ def _program(vertex: str, fragment: str) -> moderngl.Program:
 
 def _texture(gl: moderngl.Context, spec: Json) -> moderngl.Texture:
     contents = None
-    if spec["offset"] is not None:  # a weight or the input
+    if spec["constant"]:  # a weight or the input
         values = np.random.default_rng(0).random((*spec["size"], spec["channels"]), np.float32)
         contents = (0.1 * values - 0.05).astype(spec["dtype"])
     texture = gl.texture(spec["size"], spec["channels"], contents, dtype=spec["dtype"])

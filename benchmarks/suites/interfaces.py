@@ -26,7 +26,7 @@ EAGER: dict[str, Callable[[Any, Tensor, Tensor], Any]] = {
     "add": lambda ops, x, w: ops.add(x, x),
     "conv": lambda ops, x, w: ops.conv(x, w, pads=[1, 1, 1, 1]),
     "max_pool": lambda ops, x, w: ops.max_pool(x, kernel_shape=[2, 2], strides=[2, 2]),
-    "mat_mul": lambda ops, x, w: ops.mat_mul(x, x),
+    "matmul": lambda ops, x, w: ops.matmul(x, x),
     "softmax": lambda ops, x, w: ops.softmax(x),
     "resize": lambda ops, x, w: ops.resize(x, None, [1.0, 1.0, 2.0, 2.0], mode="linear"),
 }

@@ -1,11 +1,10 @@
-// node record.js GRAPHDIR TRACEDIR [--no-data] [--graphs a,b] [--variants a,b]
-// Writes GRAPH.VARIANT.json.gz (the draws) and, unless --no-data, GRAPH.VARIANT.bin (texture contents).
+// node record.js PLANS TRACES [--graphs a,b] [--variants a,b] [--chromium PATH]
+// Writes the draws of one inference to TRACES/GRAPH.VARIANT.json.gz, for replay.py.
 
 import { once } from 'node:events';
 import fs from 'node:fs';
 import http from 'node:http';
 import path from 'node:path';
-import { pipeline } from 'node:stream/promises';
 import { parseArgs } from 'node:util';
 import { gzipSync } from 'node:zlib';
 import { chromium } from 'playwright-core';
@@ -25,7 +24,6 @@ const TOLERANCE = { f32: 1e-3, f16: 5e-2 }; // relative to the largest output
 const { values: options, positionals: [graphDir, traceDir] } = parseArgs({
   allowPositionals: true,
   options: {
-    'no-data': { type: 'boolean' },
     graphs: { type: 'string', default: 'espcn,compact,style,mobilenetv2,resnet18' },
     variants: { type: 'string', default: Object.keys(VARIANTS).join() },
     chromium: { type: 'string', default: '/usr/bin/chromium' },
@@ -33,12 +31,8 @@ const { values: options, positionals: [graphDir, traceDir] } = parseArgs({
 });
 fs.mkdirSync(traceDir, { recursive: true });
 
-const server = http.createServer(async (request, response) => {
+const server = http.createServer((request, response) => {
   const url = path.posix.normalize(request.url);
-  if (request.method === 'PUT') {
-    await pipeline(request, fs.createWriteStream(path.join(traceDir, path.basename(url))));
-    return response.end();
-  }
   const file = url.startsWith('/graphs/') ? path.join(graphDir, path.basename(url)) : path.join(import.meta.dirname, url);
   if (!fs.existsSync(file)) return response.writeHead(404).end();
   if (url.endsWith('.js')) response.setHeader('Content-Type', 'text/javascript');
@@ -60,8 +54,7 @@ async function record(page, graph, variant) {
   const flags = VARIANTS[variant];
   if (!flags) throw new Error('unknown variant');
   await page.goto(`http://127.0.0.1:${server.address().port}/page.html`);
-  const job = { graph, flags, dataUrl: options['no-data'] ? null : `/${name}.bin` };
-  const trace = JSON.parse(await page.evaluate((j) => window.record(j), job));
+  const trace = JSON.parse(await page.evaluate((job) => window.record(job), { graph, flags }));
   const { draws, uploads, midReadBacks, errorVsOrt, outputMax } = trace;
   const tolerance = TOLERANCE[flags.WEBGL_FORCE_F16_TEXTURES ? 'f16' : 'f32'];
   trace.matchesOrt = errorVsOrt !== null && errorVsOrt <= tolerance * outputMax;
