@@ -4,11 +4,7 @@ vec4 px_pow(vec4 x, vec4 y) {
     vec4 power = mix(exp(y * px_log(size)), vec4(1.0), equal(size, vec4(1.0)));
 
     ivec4 count = ivec4(min(abs(y), 127.0));
-    vec4 product = vec4(1.0), factor = mix(size, 1.0 / size, lessThan(y, vec4(0.0)));
-    for (int bit = 1; bit < 128; bit *= 2) {
-        product = px_select(count & bit, product * factor, product);
-        factor *= factor;
-    }
+    vec4 product = px_whole_power(mix(size, 1.0 / size, lessThan(y, vec4(0.0))), count);
     power = mix(power, product, equal(vec4(count), abs(y)));
 
     vec4 of_negative = mix(power, -power, equal(fract(0.5 * y), vec4(0.5)));
@@ -18,10 +14,9 @@ vec4 px_pow(vec4 x, vec4 y) {
 
 // A negative power is the fraction rounded toward zero.
 ivec4 px_pow(ivec4 x, ivec4 y) {
-    ivec4 product = ivec4(1), factor = x, count = abs(y);
-    for (int bit = 0; bit < 32; ++bit) {
-        product = px_select((count >> bit) & 1, product * factor, product);
-        factor *= factor;
-    }
+    ivec4 base = x, n = abs(y);
+    ivec4 product = px_whole_power(base, n) * px_whole_power(base, n) * px_whole_power(base, n);
+    product *= px_whole_power(base, n) * px_whole_power(base, n) * px_whole_power(base, n);
+    product *= px_whole_power(base, n) * px_whole_power(base, n);
     return px_select(ivec4(lessThan(y, ivec4(0))) & ivec4(notEqual(abs(x), ivec4(1))), ivec4(0), product);
 }

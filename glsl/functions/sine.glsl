@@ -1,18 +1,12 @@
 // sin(x + quarters * pi / 2). The built-in is accurate only to 2^-11, and only within pi of zero.
-float px_sine(float x, int quarters) {
-    if (isnan(x) || isinf(x)) return NAN;
-    float t = x;
-    if (abs(x) > 0.78) {
-        quarters += int(sign(x)) * px_quadrant(abs(x), t);
-        t *= sign(x);
-    }
-    float q = t * t;
-    float sine = t - t * q * (1.0 / 6.0 - q * (1.0 / 120.0 - q * (1.0 / 5040.0 - q / 362880.0)));
-    float cosine = 1.0 - q * (0.5 - q * (1.0 / 24.0 - q * (1.0 / 720.0 - q / 40320.0)));
-    float y = (quarters & 1) == 0 ? sine : cosine;
-    return (quarters & 2) == 0 ? y : -y;
-}
-
 vec4 px_sine(vec4 x, int quarters) {
-    return vec4(px_sine(x.x, quarters), px_sine(x.y, quarters), px_sine(x.z, quarters), px_sine(x.w, quarters));
+    vec4 rest;
+    ivec4 turned = px_quadrant(max(abs(x), 0.5), rest);
+    bvec4 large = greaterThan(abs(x), vec4(0.78));
+    ivec4 quadrant = quarters + ivec4(large) * ivec4(sign(x)) * turned;
+    vec4 t = mix(x, sign(x) * rest, large), q = t * t;
+    vec4 sine = t - t * q * (1.0 / 6.0 - q * (1.0 / 120.0 - q * (1.0 / 5040.0 - q / 362880.0)));
+    vec4 cosine = 1.0 - q * (0.5 - q * (1.0 / 24.0 - q * (1.0 / 720.0 - q / 40320.0)));
+    vec4 y = px_select(quadrant & 1, cosine, sine);
+    return mix(px_select(quadrant & 2, -y, y), vec4(NAN), isinf(x));
 }

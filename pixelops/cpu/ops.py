@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
+from pixelops import limits
 from pixelops.cpu.windows import conv, pool
 from pixelops.errors import InputError
 from pixelops.ops import fallbacks
+from pixelops.ops.geometry import padded_shape
 from pixelops.ops.operators import Operators
 from pixelops.ops.primitives import Formula, Reduction, Widths, identity_of
 from pixelops.ops.registry import as_tensor
@@ -33,6 +36,15 @@ def result_of(array: Any, dtype: np.dtype, *sources: Tensor) -> Tensor:
 def check_indices(low: int, high: int, size: int) -> None:
     if low < -size or high >= size:
         raise InputError(f"Index {low if low < -size else high} is out of range for an axis of size {size}.")
+
+
+def check_conv(x: Tensor, w: Tensor, windows: Windows, pads: Widths) -> None:
+    limits.check_size(padded := padded_shape(x.shape, pads))
+    limits.check_work((x.shape[0], w.shape[0], *windows.positions(padded)), math.prod(w.shape[1:]))
+
+
+def check_matmul(a: Tensor, b: Tensor) -> None:
+    limits.check_work((*map(max, a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1]), a.shape[-1])
 
 
 class CPUOps(Operators):
@@ -64,21 +76,26 @@ class CPUOps(Operators):
 
     def _map(self, formula: Formula, operands: Sequence[Tensor], dtype: np.dtype) -> Tensor:
         self._on_host(formula.name, operands)
+        if len(shapes := {x.shape for x in operands} - {()}) > 1:
+            limits.check_size(np.broadcast_shapes(*shapes))
         with np.errstate(all="ignore"):
             return result_of(formula.numpy(*map(widened, operands)), dtype, *operands)
 
     def _view(self, x: Tensor, view: View) -> Tensor:
         self._on_host(type(view).__name__, [x])
+        limits.check_size(view.result_shape(x.shape))
         return result_of(view.numpy(x.array), x.dtype, x)
 
     def _concat(self, parts: Sequence[Tensor], axis: int) -> Tensor:
         self._on_host("Concat", parts)
+        limits.check_size([sum(part.size for part in parts)])
         joined = np.concatenate([part.array for part in parts], axis)
         return result_of(joined, joined.dtype, *parts)
 
     def _gather(self, x: Tensor, indices: Tensor, axis: int, *, along: bool = False, trusted: bool = False) -> Tensor:
         self._on_host("Gather", [x, indices])
         at = indices.array
+        limits.check_size([at.size] if along else [at.size, x.size // (x.shape[axis] or 1)])
         if at.size and not trusted:
             check_indices(int(at.min()), int(at.max()), x.shape[axis])
         take = np.take_along_axis if along else np.take
@@ -100,11 +117,13 @@ class CPUOps(Operators):
 
     def _conv(self, x: Tensor, w: Tensor, windows: Windows, pads: Widths, group: int) -> Tensor:
         self._on_host("Conv", [x, w])
+        check_conv(x, w, windows, pads)
         with np.errstate(all="ignore"):
             return result_of(conv(widened(x), widened(w), windows, pads, group), x.dtype, x, w)
 
     def _matmul(self, a: Tensor, b: Tensor) -> Tensor:
         self._on_host("MatMul", [a, b])
+        check_matmul(a, b)
         with np.errstate(all="ignore"):
             return result_of(widened(a) @ widened(b), a.dtype, a, b)
 

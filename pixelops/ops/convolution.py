@@ -6,6 +6,7 @@ import itertools
 import math
 from collections.abc import Sequence
 
+from pixelops import limits
 from pixelops.errors import InputError
 from pixelops.ops import geometry
 from pixelops.ops.arguments import check_rank, common_dtype
@@ -76,6 +77,8 @@ class Convolution(Movement):
         windows = kernel_windows("ConvTranspose", x, w, kernel_shape, strides, dilations)
         check_channels("ConvTranspose", x, w, group, w.shape[0])
         kept = kept_positions(x.shape[2:], windows, auto_pad, pads, output_padding, output_shape)
+        limits.check("PIECES", math.prod(windows.strides), "phases")
+        limits.check_size((x.shape[0], w.shape[1] * group, *(at.stop - at.start for at in kept)))
         cells = [range(at[0] // step, at[-1] // step + 1) for at, step in zip(kept, windows.strides, strict=True)]
         axes = zip(windows.size, windows.strides, windows.dilations, strict=True)
         if all(size % stride == 0 and 1 in (stride, dilation) for size, stride, dilation in axes):

@@ -10,6 +10,15 @@ from pixelops.ops.movement import Movement
 from pixelops.ops.registry import operator
 from pixelops.tensor import HostTensor, Tensor, constant
 
+Seed = int | np.random.RandomState | None
+
+
+def mask_generator(seed: Seed) -> np.random.RandomState:
+    """NumPy's first generator, whose masks ONNX's tests record. A session makes it once, so that its runs differ."""
+    if isinstance(seed, np.random.RandomState):
+        return seed
+    return np.random.RandomState(None if seed is None else seed % 2**32)
+
 
 class Dropout(Movement):
     @operator("Dropout", limits="in training mode, the mask is drawn on the CPU")
@@ -19,7 +28,7 @@ class Dropout(Movement):
         ratio: Tensor | None = None,
         training_mode: Tensor | None = None,
         *,
-        seed: int | None = None,
+        seed: Seed = None,
         outputs: int = 1,
     ) -> Tensor | tuple[Tensor, Tensor]:
         """The second output is the mask of the elements kept."""
@@ -29,7 +38,6 @@ class Dropout(Movement):
             if not 0 <= share < 1:
                 raise InputError(f"Dropout expects a ratio of at least 0 and under 1, not {share}.")
             self._on_host("Dropout", [], random=True)
-            generator = np.random.RandomState(None if seed is None else seed % 2**32)
-            kept = HostTensor(generator.random_sample(data.shape) >= share)
+            kept = HostTensor(mask_generator(seed).random_sample(data.shape) >= share)
             y = self.where(kept, self.mul(data, 1 / (1 - share)), 0)
         return y if outputs == 1 else (y, kept)

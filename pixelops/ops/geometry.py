@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal
 
+from pixelops import limits
 from pixelops.errors import InputError
 from pixelops.ops.primitives import Widths
-from pixelops.ops.views import Windows
+from pixelops.ops.views import Pad, Windows
 from pixelops.tensor import Shape
 
 AutoPad = Literal["NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"]
@@ -25,11 +26,14 @@ def per_axis(name: str, values: Sizes, count: int, least: int) -> Shape:
 
 def windows_of(spatial: Shape, kernel: Sizes, strides: Sizes, dilations: Sizes) -> Windows:
     named = {"kernel_shape": kernel, "strides": strides, "dilations": dilations}
-    return Windows(*(per_axis(name, values, len(spatial), 1) for name, values in named.items()))
+    windows = Windows(*(per_axis(name, values, len(spatial), 1) for name, values in named.items()))
+    limits.check("WINDOW", max(*windows.spans, *windows.strides, *windows.dilations), "elements in a window or a step")
+    return windows
 
 
 def paired(pads: Sizes, rank: int) -> Widths:
     amounts = per_axis("pads", pads, 2 * rank, 0)
+    limits.check("WINDOW", max(amounts), "elements of padding")
     return tuple(zip(amounts[:rank], amounts[rank:], strict=True))
 
 
@@ -64,8 +68,14 @@ def with_overhang(spatial: Shape, windows: Windows, pads: Widths, ceil_mode: int
     return tuple(widths)
 
 
+def padded_shape(shape: Shape, pads: Widths) -> Shape:
+    """`pads` are for the last axes."""
+    return Pad(((0, 0),) * (len(shape) - len(pads)) + pads).result_shape(shape)
+
+
 def output_sizes(what: str, spatial: Shape, windows: Windows, pads: Widths) -> Shape:
-    sizes = windows.positions(tuple(size + sum(width) for size, width in zip(spatial, pads, strict=True)))
+    limits.check_size(padded := padded_shape(spatial, pads))
+    sizes = windows.positions(padded)
     if min(sizes) < 1:
         raise InputError(f"{what} needs an input of at least {windows.spans} with its pads, but got {spatial}.")
     return sizes

@@ -9,6 +9,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from pixelops import limits
+
 Mode = Literal["nearest", "linear", "cubic"]
 Rounding = Literal["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
 Transform = Literal[
@@ -44,6 +46,7 @@ class Stretch:
 
     def coordinates(self, transform: Transform, dtype: Any = np.float64) -> np.ndarray:
         """Where in the source each output element lies."""
+        limits.check_length(self.size, "elements on a resized axis")
         at, last, scale = np.arange(self.size).astype(dtype), self.source - 1, dtype(self.scale)
         if transform == "tf_crop_and_resize":
             start, end = map(dtype, self.region)
@@ -77,6 +80,7 @@ class Stretch:
         at = self.coordinates(transform)
         narrowing = min(self.scale, 1) if antialias else 1
         reach = math.ceil((1 if cubic is None else 2) / narrowing)
+        limits.check_length(2 * reach * self.size, "filter taps on a resized axis")
         indices = np.floor(at) + np.arange(1 - reach, reach + 1)[:, None]
         distance = np.abs(indices - at) * narrowing
         weights = np.maximum(1 - distance, 0) if cubic is None else cubic_weights(distance, cubic)

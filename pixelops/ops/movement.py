@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from pixelops import limits
 from pixelops.errors import InputError
 from pixelops.ops.arguments import axes_of, axis_of, check_rank, common_dtype, integer, integers, replaced, scalar
 from pixelops.ops.elementwise import Elementwise
@@ -71,6 +72,7 @@ class Movement(Shapes, Elementwise):
     ) -> tuple[Tensor, ...]:
         axis = axis_of(axis, input.ndim)
         size, parts = input.shape[axis], num_outputs or outputs
+        limits.check("PIECES", max(parts, split.size if split else 0), "parts")
         if split is not None and split.size:
             edges = [0, *itertools.accumulate(sizes_of(split, "Split's sizes"))]
         elif parts > 0:

@@ -6,6 +6,8 @@ import math
 
 import numpy as np
 
+from pixelops import limits
+from pixelops.errors import InputError
 from pixelops.ops import geometry
 from pixelops.ops.arguments import INT32, INT64, along, check_float, check_rank
 from pixelops.ops.geometry import AutoPad, Sizes
@@ -25,7 +27,9 @@ def layout(
     windows = geometry.windows_of(spatial, kernel, strides, dilations)
     asked = geometry.pads_of(spatial, windows, pads, auto_pad)
     needed = geometry.with_overhang(spatial, windows, asked, ceil_mode)
-    geometry.output_sizes(what, spatial, windows, needed)
+    sizes = geometry.output_sizes(what, spatial, windows, needed)
+    limits.check_size(geometry.padded_shape(x.shape, needed))
+    limits.check_work((*x.shape[:2], *sizes), math.prod(windows.size))
     return windows, asked, needed
 
 
@@ -53,7 +57,7 @@ class Pooling(Reductions):
         y = self._pool("max", x, windows, widths)
         return y if outputs == 1 else (y, self._pool_indices(x, y, windows, widths, storage_order))
 
-    @operator("AveragePool")
+    @operator("AveragePool", limits="with count_include_pad, no dilated window may overhang the pads")
     def average_pool(
         self,
         x: Tensor,
@@ -68,14 +72,25 @@ class Pooling(Reductions):
     ) -> Tensor:
         check_float("AveragePool", x)
         windows, asked, widths = layout("AveragePool", x, kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
+        overhangs = (
+            step > 1 and held[1] > given[1] for step, held, given in zip(windows.dilations, widths, asked, strict=True)
+        )
+        if ceil_mode and count_include_pad and any(overhangs):
+            raise InputError(
+                "ONNX's tests and onnxruntime disagree on whether count_include_pad counts the part of a dilated "
+                "window that ceil_mode adds. Give that part as pads to count it, or set count_include_pad=0."
+            )
         y = self._pool("sum", self._widen(x), windows, widths)
         if not ceil_mode and widths == asked and (count_include_pad or not any(map(any, asked))):
             return self._cast(self.mul(y, 1 / math.prod(windows.size)), x.dtype)
         for at, (before, after) in enumerate(asked):
             size, count = x.shape[at + 2], y.shape[at + 2]
-            taps = np.arange(count)[:, None] * windows.strides[at] + np.arange(windows.size[at]) * windows.dilations[at]
             low, high = (0, before + size + after) if count_include_pad else (before, before + size)
-            counted = np.maximum(((taps >= low) & (taps < high)).sum(1), 1)
+            starts = np.arange(count) * windows.strides[at]
+            first, end = (
+                (-((starts - edge) // windows.dilations[at])).clip(0, windows.size[at]) for edge in (low, high)
+            )
+            counted = np.maximum(end - first, 1)
             y = self.mul(y, constant((1 / counted).reshape(along(at + 2, x.ndim, count)), y.dtype))
         return self._cast(y, x.dtype)
 

@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from pixelops import limits
 from pixelops.errors import InputError
 from pixelops.ops.arguments import along, axes_of
 from pixelops.ops.interpolation import Mode, Rounding, Stretch, Transform
@@ -68,8 +69,9 @@ class Resizing(Reductions):
     ) -> Tensor:
         transform, crops = coordinate_transformation_mode, coordinate_transformation_mode == "tf_crop_and_resize"
         changed = stretches_of(x, axes, roi if crops else None, scales, sizes, keep_aspect_ratio_policy)
-        if not x.size or not all(stretch.size for stretch in changed.values()):
-            shape = [changed[axis].size if axis in changed else size for axis, size in enumerate(x.shape)]
+        shape = [changed[axis].size if axis in changed else size for axis, size in enumerate(x.shape)]
+        limits.check_size(shape)
+        if not all(shape) or not x.size:
             return constant(np.empty(shape, x.dtype))
         if mode == "nearest":
             y = self._pick(x, {axis: stretch.nearest(transform, nearest_mode) for axis, stretch in changed.items()})

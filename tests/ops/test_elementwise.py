@@ -2,6 +2,8 @@
 
 import itertools
 import math
+import re
+from importlib import resources
 
 import numpy as np
 import pytest
@@ -78,6 +80,19 @@ def test_division_is_rounded_to_nearest(ops):
     a, b = np.random.default_rng(0).standard_normal((2, 299, 299), np.float32)
     for dividend, divisor in (np.outer(whole, whole), whole), (a, b):
         assert_close(ops.div(dividend, divisor), dividend / divisor, rtol=0, atol=0)
+
+
+def test_remainder_is_exact(ops):
+    rng = np.random.default_rng(0)
+    a, b = f32(rng.uniform(-1, 1, (2, 100_000)) * 10 ** rng.uniform(-20, 38, (2, 100_000)))
+    assert_close(ops.fmod(a, b), np.fmod(a, b), rtol=0, atol=0)
+
+
+def test_functions_have_no_loops():
+    """A fused draw may inline a function dozens of times, and Mesa takes minutes to compile that many loops."""
+    files = list((resources.files("pixelops.glsl") / "functions").iterdir())
+    assert files
+    assert not [file.name for file in files if re.search(r"\b(for|while) \(", file.read_text())]
 
 
 def test_whole_roots_and_powers_are_exact(ops):
