@@ -2,8 +2,15 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from typing import Any
+
+import numpy as np
+
+from pixelops.errors import InputError
+from pixelops.tensor import HostTensor, Tensor
 
 GPU_PROVIDER, CPU_PROVIDER = "PixelOpsExecutionProvider", "CPUExecutionProvider"
 
@@ -67,6 +74,105 @@ class RunOptions(_Options):
 
     add_run_config_entry = _Options._add_entry
     get_run_config_entry = _Options._get_entry
+
+
+class OrtValue:
+    """A tensor under onnxruntime's name. One made from an array shares its memory; a result stays on its device."""
+
+    def __init__(self, value: np.ndarray | Tensor) -> None:
+        self.value = value
+
+    @classmethod
+    def ortvalue_from_numpy(cls, numpy_obj: np.ndarray, device_type: str = "cpu", device_id: int = 0) -> OrtValue:
+        return cls(np.asarray(numpy_obj))
+
+    @classmethod
+    def ortvalue_from_shape_and_type(
+        cls, shape: Sequence[int], element_type: Any, device_type: str = "cpu", device_id: int = 0
+    ) -> OrtValue:
+        return cls(np.zeros(shape, element_type))
+
+    def numpy(self) -> np.ndarray:
+        return np.asarray(self.value)
+
+    def shape(self) -> list[int]:
+        return list(self.value.shape)
+
+    def device_name(self) -> str:
+        return getattr(self.value, "device_type", "cpu")
+
+    def update_inplace(self, np_arr: np.ndarray | Tensor) -> None:
+        if (np_arr.shape, np_arr.dtype) != (self.value.shape, self.value.dtype):
+            raise InputError(f"Expected {self.value.dtype}{self.shape()}, not {np_arr.dtype}{list(np_arr.shape)}.")
+        if isinstance(self.value, np.ndarray):
+            self.value[...] = np_arr
+        else:
+            self.value = np_arr if isinstance(np_arr, Tensor) else HostTensor(np_arr.copy())
+
+
+class IOBinding:
+    """Feeds and outputs, named ahead of `run_with_iobinding`. Addresses of memory cannot be bound."""
+
+    def __init__(self, session: Any = None) -> None:
+        self.feeds: dict[str, OrtValue] = {}
+        self.targets: dict[str, OrtValue | None] = {}
+        self.results: list[OrtValue] = []
+
+    def bind_cpu_input(self, name: str, arr_on_cpu: np.ndarray) -> None:
+        self.feeds[name] = OrtValue.ortvalue_from_numpy(arr_on_cpu)
+
+    def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
+        self.feeds[name] = ortvalue
+
+    def bind_output(self, name: str, device_type: str = "cpu", device_id: int = 0) -> None:
+        self.targets[name] = None
+
+    def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
+        self.targets[name] = ortvalue
+
+    def get_outputs(self) -> list[OrtValue]:
+        return list(self.results)
+
+    def copy_outputs_to_cpu(self) -> list[np.ndarray]:
+        return [result.numpy().copy() for result in self.results]
+
+    def clear_binding_inputs(self) -> None:
+        self.feeds.clear()
+
+    def clear_binding_outputs(self) -> None:
+        self.targets.clear()
+        self.results = []
+
+    def synchronize_inputs(self) -> None:
+        """Reading a result waits for it."""
+
+    synchronize_outputs = synchronize_inputs
+
+
+class ValueCalls(ABC):
+    """The calls of a session that take `OrtValue`s."""
+
+    @abstractmethod
+    def run_tensors(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any]) -> list[Any]: ...
+
+    def run_with_ort_values(
+        self, output_names: Sequence[str] | None, input_dict_ort_values: Mapping[str, OrtValue], run_options: Any = None
+    ) -> list[OrtValue]:
+        feeds = {name: x.value if isinstance(x, OrtValue) else x for name, x in input_dict_ort_values.items()}
+        return list(map(OrtValue, self.run_tensors(output_names, feeds)))
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding()
+
+    def run_with_iobinding(self, iobinding: IOBinding, run_options: Any = None) -> None:
+        if not iobinding.targets:
+            raise InputError("No output is bound. Call bind_output first.")
+        results = self.run_with_ort_values(list(iobinding.targets), iobinding.feeds)
+        pairs = list(zip(iobinding.targets.values(), results, strict=True))
+        for target, result in pairs:
+            if target:
+                target.update_inplace(result.value)
+        iobinding.results = [target or result for target, result in pairs]
 
 
 def get_available_providers() -> list[str]:

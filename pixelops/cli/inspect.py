@@ -7,24 +7,18 @@ import json
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
-from pixelops.cli.common import add_device_arguments, printable
-from pixelops.errors import InputError, PixelOpsError
+from pixelops.cli.common import add_device_arguments
+from pixelops.cli.shapes import add_shape_argument, input_shapes
+from pixelops.errors import PixelOpsError
+from pixelops.text import printable
 
 if TYPE_CHECKING:
     from pixelops.session import InferenceSession
 
-OPEN_SIZE = 128  # stands in for a size that the model leaves open, other than the batch
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="an .onnx file")
-    parser.add_argument(
-        "--shape",
-        action="append",
-        default=[],
-        metavar="NAME=1,3,720,1280",
-        help=f"an input's shape (default: open sizes are 1 on the first axis and {OPEN_SIZE} on the others)",
-    )
+    add_shape_argument(parser)
     parser.add_argument("--json", action="store_true", help="print JSON")
     add_device_arguments(parser)
 
@@ -53,29 +47,12 @@ def _describe(session: InferenceSession, args: argparse.Namespace) -> dict[str, 
     }
 
 
-def _shapes(session: InferenceSession, given: list[str]) -> dict[str, tuple[int, ...]]:
-    shapes = {
-        arg.name: tuple(n if isinstance(n, int) else OPEN_SIZE if axis else 1 for axis, n in enumerate(arg.dims))
-        for arg in session.get_inputs()
-        if not arg.containers
-    }
-    inputs = {arg.name: arg for arg in session.get_inputs()}
-    for text in given:
-        name, _, sizes = text.rpartition("=")
-        numbers = sizes.replace("x", " ").replace(",", " ").split()
-        if name not in inputs or not all(number.isdecimal() for number in numbers):
-            raise InputError(f"Expected --shape NAME=1,3,720,1280 with a name from {list(inputs)}, not {text!r}.")
-        shapes[name] = tuple(map(int, numbers))
-        inputs[name].check_shape(shapes[name])
-    return shapes
-
-
 def _trace(session: InferenceSession, args: argparse.Namespace) -> dict[str, Any]:
     """What a run in shaders is made of. Where that cannot be found out, the rest of the report still stands."""
     from pixelops.device import requested_device, shared_gpu
     from pixelops.placement import find_placement
 
-    shapes = _shapes(session, args.shape)
+    shapes = input_shapes(session, args.shape)
     if requested_device(args.device) == "cpu":
         return {"device": "cpu", "note": "Every node runs in NumPy."}
     graph = session.model.graph_for(session.model.graph.outputs)

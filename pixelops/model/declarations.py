@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from onnx import TensorProto, TensorShapeProto, ValueInfoProto, helper
 
+from pixelops import limits
 from pixelops.errors import InputError, ModelError
 from pixelops.ops.sequences import Value, varying
 from pixelops.tensor import HostTensor, Shape, Tensor, is_float
@@ -86,6 +87,7 @@ class NodeArg:
         sizes = self.dims if shape is None else shape
         if not isinstance(sizes, list | tuple) or not all(isinstance(n, int | np.integer) and n >= 0 for n in sizes):
             raise InputError(f"Input {self.name!r} is declared as {self.shape}. Give its shape as whole numbers.")
+        limits.check_size(cast(Shape, sizes))
         return np.full(np.array(sizes, int), "" if self.dtype == object else 0, self.dtype or np.float32)
 
     def _array(self, feed: Any, copy: bool) -> np.ndarray:

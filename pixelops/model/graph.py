@@ -10,14 +10,11 @@ from typing import Any
 from pixelops.errors import InputError, ModelError, PixelOpsError
 from pixelops.ops.operators import Operators
 from pixelops.ops.sequences import Value
+from pixelops.stages import Stages, run_through
+from pixelops.text import printable
 
 # Takes the ops, the inputs and, by keyword, the subgraphs as callables. Gives a value, or a tuple of them.
 Compute = Callable[..., Any]
-
-
-def printable(text: str) -> str:
-    """Text from a model, with its control characters escaped."""
-    return text if text.isprintable() else repr(text)[1:-1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +27,7 @@ class Node:
     subgraphs: Mapping[str, Graph] = field(default_factory=dict)
     refusals: tuple[str, ...] = ()  # why it cannot run
     ignored: tuple[str, ...] = ()  # attributes that do not affect its result
+    attributes: Mapping[str, Any] | None = None  # as given, for passes to read, if it is pixelops's own operator
 
     @property
     def label(self) -> str:
@@ -85,12 +83,16 @@ class Graph:
         return finished
 
     def run(self, ops: Operators, feeds: Mapping[str, Value]) -> list[Value]:
+        return run_through(self.stages(ops, feeds))
+
+    def stages(self, ops: Operators, feeds: Mapping[str, Value]) -> Stages[list[Value]]:
         """Run the nodes one by one, letting go of each value after its last use."""
         values = {**self.constants, **feeds}
         for node, finished in zip(self.nodes, self._last_uses, strict=True):
             values.update(zip(node.outputs, node.run(ops, values), strict=True))
             for name in finished:
                 del values[name]
+            yield
         return [values[name] for name in self.outputs]
 
     def call(self, ops: Operators, outer: Mapping[str, Value], *inputs: Value) -> list[Value]:

@@ -14,16 +14,14 @@ from pixelops.errors import ModelError
 from pixelops.model import passes
 from pixelops.model.binding import bind, bind_custom
 from pixelops.model.bodies import SchemaFunction
+from pixelops.model.expansion import Measure
 from pixelops.model.graph import Compute, Graph, Node
-from pixelops.model.reading import read_tensor
+from pixelops.model.reading import TensorReader
 from pixelops.model.wrapper import NEWEST_OPSET, NodeWrapper, attribute_value, default_attributes
 from pixelops.ops.custom import CUSTOM_OPERATORS
 from pixelops.ops.operators import Operators
 from pixelops.ops.registry import OPERATORS
 from pixelops.tensor import constant
-
-# Functions that each call the next twice would otherwise fill the memory from a tiny file.
-MAX_EXPANDED_NODES = 1_000_000
 
 
 def domain_of(name: str) -> str:
@@ -42,7 +40,6 @@ class Scope:
     prefix: str = ""  # keeps the names of this call apart from all others
     arguments: Mapping[str, str] = field(default_factory=dict)
     attributes: Mapping[str, AttributeProto] = field(default_factory=dict)
-    callers: tuple[FunctionProto, ...] = ()
 
     def name(self, local: str) -> str:
         return self.arguments.get(local, self.prefix + local) if local else ""
@@ -54,9 +51,16 @@ class Scope:
 class Importer:
     def __init__(self, functions: Iterable[FunctionProto] = (), model_path: Path | None = None) -> None:
         self._functions = {(domain_of(f.domain), f.name, f.overload): f for f in functions}
-        self._model_path = model_path
+        self.read = TensorReader(model_path)
         self._calls = itertools.count(1)
-        self._expanded = 0
+
+    def main_graph(self, proto: GraphProto, opsets: Mapping[str, int]) -> Graph:
+        Measure(self._function_of).check(proto.node)
+        return self.graph(proto, Scope(opsets))
+
+    def _function_of(self, proto: NodeProto) -> FunctionProto | None:
+        key = domain_of(proto.domain), proto.op_type
+        return None if key in CUSTOM_OPERATORS else self._functions.get((*key, proto.overload))
 
     def graph(self, proto: GraphProto, scope: Scope) -> Graph:
         """The nodes that the outputs need, in execution order. Those that cannot run carry their refusals."""
@@ -65,19 +69,19 @@ class Importer:
             inputs=scope.names(info.name for info in proto.input),
             nodes=tuple(node for source in proto.node for node in self._nodes(source, scope)),
             outputs=scope.names(info.name for info in proto.output),
-            constants={scope.name(name): constant(read_tensor(tensor, self._model_path)) for name, tensor in stored},
+            constants={scope.name(name): constant(self.read(tensor)) for name, tensor in stored},
         )
         return passes.drop_unused(passes.sort_nodes(graph))
 
     def _subgraph(self, proto: GraphProto, scope: Scope) -> Graph:
         graph = self.graph(proto, scope)
         inputs = tuple(name for name in graph.inputs if name not in graph.constants)
-        return passes.fold_constants(replace(graph, inputs=inputs))
+        return passes.simplify(replace(graph, inputs=inputs), self.read.folding)
 
     def _wrap(self, proto: NodeProto, scope: Scope) -> NodeWrapper:
         found = {a.name: scope.attributes.get(a.ref_attr_name) if a.ref_attr_name else a for a in proto.attribute}
         given = {name: attribute for name, attribute in found.items() if attribute is not None}
-        values = {name: attribute_value(a, self._model_path) for name, a in given.items() if a.type != a.GRAPH}
+        values = {name: attribute_value(a, self.read) for name, a in given.items() if a.type != a.GRAPH}
         inputs, domain = list(scope.names(proto.input)), domain_of(proto.domain)
         while inputs and not inputs[-1]:
             inputs.pop()
@@ -92,9 +96,10 @@ class Importer:
         node = self._wrap(proto, scope)
         key, schema = (node.domain, node.op_type), node.schema
         compute: Compute = _refused
+        attributes = None if key in CUSTOM_OPERATORS else dict(node.attributes)
         if key in CUSTOM_OPERATORS:
             compute = bind_custom(node, CUSTOM_OPERATORS[key])
-        elif function := self._functions.get((*key, proto.overload)):
+        elif function := self._function_of(proto):
             yield from self.expand(node, function, scope)
             return
         elif key in OPERATORS or (schema and (schema.has_function or schema.has_context_dependent_function)):
@@ -106,15 +111,11 @@ class Importer:
         bodies = {} if isinstance(compute, SchemaFunction) else node.given
         subgraphs = {name: self._subgraph(a.g, scope) for name, a in bodies.items() if a.type == a.GRAPH}
         op_type = f"{node.domain}.{node.op_type}" if node.domain else node.op_type
-        yield Node(
-            node.name, op_type, node.inputs, node.outputs, compute, subgraphs, (*node.refusals,), (*node.ignored,)
-        )
+        notes = (*node.refusals,), (*node.ignored,)
+        yield Node(node.name, op_type, node.inputs, node.outputs, compute, subgraphs, *notes, attributes)
 
     def expand(self, call: NodeWrapper, function: FunctionProto, scope: Scope) -> Iterator[Node]:
         """The function's nodes, reading the inputs of `call` and making its outputs."""
-        self._expanded += len(function.node)
-        if any(caller is function for caller in scope.callers) or self._expanded > MAX_EXPANDED_NODES:
-            raise ModelError(f"Function {function.name!r} calls itself or expands without end. Export it again.")
         if len(call.inputs) > len(function.input) or any(call.outputs[len(function.output) :]):
             raise ModelError(f"Node {call.name!r} has more inputs or outputs than its function {function.name!r}.")
         arguments = dict(itertools.zip_longest(function.input, call.inputs, fillvalue=""))
@@ -129,7 +130,6 @@ class Importer:
             prefix=f"{call.name}#{next(self._calls)}/",
             arguments=arguments,
             attributes={**defaults, **{a.name: a for a in function.attribute_proto}, **call.given},
-            callers=(*scope.callers, function),
         )
         for proto in function.node:
             yield from self._nodes(proto, inner)
@@ -158,7 +158,8 @@ def check_runnable(graph: Graph) -> None:
 
 def _function_graph(node: NodeWrapper, function: FunctionProto) -> Graph:
     """The graph of one call of a function from ONNX's schemas."""
-    nodes = Importer().expand(node, function, Scope({"": NEWEST_OPSET, node.domain: node.opset}))
+    importer = Importer()
+    nodes = importer.expand(node, function, Scope({"": NEWEST_OPSET, node.domain: node.opset}))
     graph = passes.drop_unused(Graph(node.inputs, tuple(nodes), tuple(filter(None, node.outputs)), {}))
     check_runnable(graph)
-    return passes.fold_constants(graph)
+    return passes.simplify(graph, importer.read.folding)

@@ -10,10 +10,11 @@ from onnx import ModelProto, defs
 from pixelops.errors import InputError, ModelError
 from pixelops.model import passes
 from pixelops.model.declarations import NodeArg
-from pixelops.model.graph import Graph, printable
-from pixelops.model.importer import Importer, Scope, check_runnable, versions_of
+from pixelops.model.graph import Graph
+from pixelops.model.importer import Importer, check_runnable, versions_of
 from pixelops.model.reading import Source, path_of, read_proto
 from pixelops.tensor import Tensor
+from pixelops.text import printable
 
 
 @dataclass(frozen=True)
@@ -50,13 +51,11 @@ class Model:
         subject = f"Cannot load {str(self.path)!r}" if self.path else "Cannot load the model"
         try:
             self._load(read_proto(source))
-        except ModelError as error:
+        except (ModelError, InputError) as error:
             raise ModelError(printable(f"{subject}: {error}")) from error
-        except InputError:
-            raise
         except MemoryError as error:
             raise ModelError(f"{subject}: Its tensors do not fit in memory.") from error
-        except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+        except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
             # Damage that still parses can put anything anywhere.
             raise ModelError(printable(f"{subject}: It is damaged ({error}). Download or export it again.")) from error
 
@@ -68,7 +67,8 @@ class Model:
                 f"It uses opset {self.opsets['']}, but the installed onnx package stops at "
                 f"{defs.onnx_opset_version()}. Upgrade onnx and pixelops, or export with an older opset."
             )
-        self.graph = Importer(proto.functions, self.path).graph(proto.graph, Scope(self.opsets))
+        importer = Importer(proto.functions, self.path)
+        self.graph, self._allowance = importer.main_graph(proto.graph, self.opsets), importer.read.folding
         check_runnable(self.graph)
         stored = {t.name for t in (*proto.graph.initializer, *(s.values for s in proto.graph.sparse_initializer))}
         declared = [NodeArg.from_proto(info) for info in proto.graph.input]
@@ -81,7 +81,7 @@ class Model:
             for node in self.graph.all_nodes()
             for name in node.ignored
         ]
-        self._folded = passes.fold_constants(self.graph)
+        self._folded = passes.simplify(self.graph, replace(self._allowance))
 
     @property
     def weight_bytes(self) -> int:
@@ -94,4 +94,5 @@ class Model:
         if not overridden:
             return passes.drop_unused(replace(self._folded, outputs=tuple(outputs)))
         constants = {name: value for name, value in self.graph.constants.items() if name not in overridden}
-        return passes.fold_constants(replace(self.graph, outputs=tuple(outputs), constants=constants))
+        graph = replace(self.graph, outputs=tuple(outputs), constants=constants)
+        return passes.simplify(graph, replace(self._allowance))

@@ -11,10 +11,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from onnx import GraphProto
 
+from pixelops import limits
 from pixelops.model.declarations import NodeArg
 from pixelops.model.wrapper import NEWEST_OPSET, NodeWrapper, default_attributes
 from pixelops.ops.arguments import axis_of
+from pixelops.ops.dropout import mask_generator
 from pixelops.ops.host.random import generator
 from pixelops.ops.host.recurrence import ACTIVATIONS
 from pixelops.ops.operators import Operators
@@ -194,6 +197,12 @@ def never_training(node: NodeWrapper) -> Around | None:
     return with_float_mask if node.opset < 10 else None
 
 
+@adapts("Dropout")
+def advancing_mask(node: NodeWrapper) -> None:
+    if (seed := node.take("seed")) is not None:
+        node.attributes["seed"] = mask_generator(seed)
+
+
 @adapts("Scan", before=9)
 def scan_of_batches(node: NodeWrapper) -> Around:
     """The first axis of everything is a batch, and each item has a length of its own."""
@@ -203,6 +212,7 @@ def scan_of_batches(node: NodeWrapper) -> Around:
 
     def around(ops: Operators, method: Method, lengths: Tensor | None, *inputs: Tensor) -> tuple[Tensor, ...]:
         batch, longest = inputs[states].shape[:2]
+        limits.check("ITERATIONS", batch * max(longest, 1), "iterations")
         items = []
         for index, length in enumerate([longest] * batch if lengths is None else lengths.array.tolist()):
             values = [ops._item(each, index) for each in inputs]
@@ -223,6 +233,7 @@ def scan_outputs(node: NodeWrapper) -> None:
 def loop_declarations(node: NodeWrapper) -> Around | None:
     """A body that declares its counter or its condition as a vector gets one, as in onnxruntime."""
     declared_scan_outputs(node, 1 + len(node.inputs[2:]))
+    node.attributes["counted"] = keeps_its_condition(node.given["body"].g)
     shapes = [(1,) if NodeArg.from_proto(info).dims else () for info in node.given["body"].g.input[:2]]
 
     def around(ops: Operators, method: Method, *inputs: Any) -> tuple[Any, ...]:
@@ -232,6 +243,16 @@ def loop_declarations(node: NodeWrapper) -> Around | None:
         return method(*inputs, body=body)
 
     return around if any(shapes) else None
+
+
+def keeps_its_condition(body: GraphProto) -> bool:
+    """Whether a Loop's body gives back the condition that it took, or one that is the same in every iteration."""
+    name = body.output[0].name
+    for inner in reversed(body.node):
+        if name in inner.output and inner.op_type == "Identity" and not inner.domain:
+            name = inner.input[0]
+    made = {output for inner in body.node if inner.op_type != "Constant" for output in inner.output}
+    return name not in made and all(name != info.name for info in body.input[:1] + body.input[2:])
 
 
 def declared_scan_outputs(node: NodeWrapper, first: int) -> None:

@@ -7,9 +7,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from pixelops import limits
 from pixelops.cpu.ops import CPUOps
 from pixelops.errors import ModelError, PixelOpsError
 from pixelops.model.graph import Graph, Node
+from pixelops.model.patterns import join_log_softmax
 from pixelops.tensor import Tensor
 
 
@@ -54,14 +56,19 @@ class _FoldingOps(CPUOps):
             raise ModelError(f"{what} gives another result on each run.")
 
 
-def fold_constants(graph: Graph) -> Graph:
-    """Run now what depends on no input and draws no random numbers."""
+def fold_constants(graph: Graph, allowance: limits.Allowance) -> Graph:
+    """Run now what depends on no input and draws no random numbers, as far as `allowance` goes."""
     ops, constants, kept = _FoldingOps(), dict(graph.constants), []
     for node in graph.nodes:
         # A loop may never end, and a node that fails may be in a branch that is never taken: both wait for a run.
         if not node.subgraphs and all(name in constants for name in node.reads):
-            with suppress(PixelOpsError):
+            with suppress(PixelOpsError), limits.folding(allowance):
+                limits.charge(sum(x.size for x in map(constants.get, node.reads) if isinstance(x, Tensor)))
                 constants.update(zip(node.outputs, node.run(ops, constants), strict=True))
                 continue
         kept.append(node)
-    return drop_unused(replace(graph, nodes=tuple(kept), constants=constants))
+    return replace(graph, nodes=tuple(kept), constants=constants)
+
+
+def simplify(graph: Graph, allowance: limits.Allowance) -> Graph:
+    return drop_unused(join_log_softmax(fold_constants(graph, allowance)))

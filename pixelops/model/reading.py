@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
 import os
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 from google.protobuf.message import DecodeError
-from onnx import ModelProto, SparseTensorProto, TensorProto, external_data_helper, numpy_helper
+from onnx import ModelProto, SparseTensorProto, TensorProto, external_data_helper, helper, numpy_helper
 
+from pixelops import limits
 from pixelops.errors import InputError, ModelError
 
 Source = str | os.PathLike | bytes | bytearray | memoryview | ModelProto
@@ -18,6 +21,8 @@ LFS_REMEDY = "is a Git LFS pointer. Fetch the real file with `git lfs pull`."
 
 
 def path_of(source: Source) -> Path | None:
+    if not isinstance(source, Source):
+        raise InputError(f"Expected a model as a path, bytes or a ModelProto, not {type(source).__name__}.")
     return Path(os.fsdecode(source)) if isinstance(source, str | os.PathLike) else None
 
 
@@ -27,13 +32,13 @@ def read_proto(source: Source) -> ModelProto:
         proto = source
     elif isinstance(source, bytes | bytearray | memoryview):
         proto = _parse(bytes(source))
-    elif path := path_of(source):
+    else:
+        path = Path(os.fsdecode(source))
         try:
+            limits.check("FILE_BYTES", path.stat().st_size, "bytes in one file")
             proto = _parse(path.read_bytes())
         except OSError as error:
             raise ModelError(f"{error.strerror}. Give the path of an .onnx file.") from error
-    else:
-        raise InputError(f"Expected a model as a path, bytes or a ModelProto, not {type(source).__name__}.")
     if not proto.graph.output or (proto.ir_version >= 3 and not proto.opset_import):
         raise ModelError("It is empty or incomplete: it has no outputs or no opset. Download or export it again.")
     return proto
@@ -48,46 +53,72 @@ def _parse(data: bytes) -> ModelProto:
         raise ModelError("It is not an ONNX model, or it is cut short. Download or export it again.") from error
 
 
-def read_tensor(tensor: TensorProto | SparseTensorProto, model_path: Path | None) -> np.ndarray:
-    """The values of an initializer or attribute, as a dense array."""
-    name = tensor.name if isinstance(tensor, TensorProto) else tensor.values.name
-    try:
-        if isinstance(tensor, SparseTensorProto):
-            return _dense(tensor, model_path)
-        if any(size < 0 for size in tensor.dims):
-            raise ValueError("a size is negative")
+class TensorReader:
+    """Reads one model's tensors. They may not come to much more than its files hold."""
+
+    def __init__(self, model_path: Path | None = None) -> None:
+        self._model_path = model_path
+        self._taken: Counter[Path] = Counter()  # bytes, from each data file
+        self._sparse_elements = 0
+        self.folding = limits.Allowance(limits.FOLDED)  # grows with what is read
+
+    def __call__(self, tensor: TensorProto | SparseTensorProto) -> np.ndarray:
+        """The values of an initializer or attribute, as a dense array."""
+        name = tensor.name if isinstance(tensor, TensorProto) else tensor.values.name
+        try:
+            if any(size < 0 for size in tensor.dims):
+                raise ValueError("a size is negative")
+            limits.check_size(tensor.dims)
+            return self._stored(tensor) if isinstance(tensor, TensorProto) else self._dense(tensor)
+        except InputError as error:
+            raise ModelError(f"Tensor {name!r}: {error}") from error
+        except (ValueError, TypeError, LookupError, OverflowError) as error:
+            raise ModelError(f"Tensor {name!r} is damaged ({error}). Download or export the model again.") from error
+
+    def _stored(self, tensor: TensorProto) -> np.ndarray:
         if external_data_helper.uses_external_data(tensor):
-            data = _external_bytes(tensor, model_path)
-            tensor = TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=data)
-        return numpy_helper.to_array(tensor)
-    except (ValueError, TypeError, KeyError, IndexError) as error:
-        raise ModelError(f"Tensor {name!r} is damaged ({error}). Download or export the model again.") from error
+            tensor = TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=self._external_bytes(tensor))
+        array = numpy_helper.to_array(tensor)
+        self.folding.left += limits.FOLDED_PER_STORED * array.size
+        return array
 
+    def _dense(self, sparse: SparseTensorProto) -> np.ndarray:
+        self._sparse_elements += math.prod(sparse.dims)
+        limits.check_length(self._sparse_elements, "elements in sparse tensors")
+        values, indices = self(sparse.values), self(sparse.indices)
+        dense = np.full(tuple(sparse.dims), "" if values.dtype == object else 0, values.dtype)
+        dense.put(indices if indices.ndim == 1 else np.ravel_multi_index(tuple(indices.T), dense.shape), values)
+        return dense
 
-def _dense(sparse: SparseTensorProto, model_path: Path | None) -> np.ndarray:
-    values, indices = read_tensor(sparse.values, model_path), read_tensor(sparse.indices, model_path)
-    dense = np.full(tuple(sparse.dims), "" if values.dtype == object else 0, values.dtype)
-    dense.put(indices if indices.ndim == 1 else np.ravel_multi_index(tuple(indices.T), dense.shape), values)
-    return dense
+    def _external_bytes(self, tensor: TensorProto) -> bytes:
+        entries = {entry.key: entry.value for entry in tensor.external_data}
+        subject = f"Its data file {entries['location']!r}"
+        path = self._find(entries["location"], subject)
+        size, offset = path.stat().st_size, int(entries.get("offset", 0))
+        length = int(entries.get("length", max(size - offset, 0)))
+        try:
+            with path.open("rb") as file:
+                if file.read(len(LFS_POINTER)) == LFS_POINTER:
+                    raise ModelError(f"{subject} {LFS_REMEDY}")
+                if offset + length > size:
+                    raise ModelError(f"{subject} is cut short. Download or export it again.")
+                most = math.prod(tensor.dims) * helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
+                if offset < 0 or not 0 <= length <= most:
+                    raise ValueError(f"{length} bytes at offset {offset} do not suit its shape")
+                self._taken[path] += length
+                limits.check("DATA_REUSE", math.ceil(self._taken[path] / (size or 1)), "copies of its data file")
+                file.seek(offset)
+                return file.read(length)
+        except OSError as error:
+            raise ModelError(f"{subject} cannot be read: {error.strerror}.") from error
 
-
-def _external_bytes(tensor: TensorProto, model_path: Path | None) -> bytes:
-    info = external_data_helper.ExternalDataInfo(tensor)
-    subject = f"Its data file {info.location!r}"
-    if model_path is None:
-        raise ModelError(f"{subject} cannot be found from a model in memory. Give the model's path instead.")
-    path = Path(os.path.realpath(model_path.parent / info.location))
-    # A download cache keeps both files as links into one folder, so the model's real folder counts too.
-    if not any(map(path.is_relative_to, (model_path.parent.resolve(), model_path.resolve().parent))):
-        raise ModelError(f"{subject} lies outside the model's folder. Keep it beside the model.")
-    if not path.is_file():
-        raise ModelError(f"{subject} is missing. Keep it beside the model.")
-    try:
-        with path.open("rb") as file:
-            if file.read(len(LFS_POINTER)) == LFS_POINTER:
-                raise ModelError(f"{subject} {LFS_REMEDY}")
-            if file.seek(info.offset or 0) + (info.length or 0) > path.stat().st_size:
-                raise ModelError(f"{subject} is cut short. Download or export it again.")
-            return file.read(info.length)
-    except OSError as error:
-        raise ModelError(f"{subject} cannot be read: {error.strerror}.") from error
+    def _find(self, location: str, subject: str) -> Path:
+        if (model := self._model_path) is None:
+            raise ModelError(f"{subject} cannot be found from a model in memory. Give the model's path instead.")
+        path = Path(os.path.realpath(model.parent / location))
+        # A download cache keeps both files as links into one folder, so the model's real folder counts too.
+        if not any(map(path.is_relative_to, (model.parent.resolve(), model.resolve().parent))):
+            raise ModelError(f"{subject} lies outside the model's folder. Keep it beside the model.")
+        if not os.path.isfile(path):
+            raise ModelError(f"{subject} is missing. Keep it beside the model.")
+        return path

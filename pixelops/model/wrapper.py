@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from onnx import AttributeProto, defs, helper
 
-from pixelops.model.reading import read_tensor
+from pixelops.model.reading import TensorReader
 
 Schema = Any  # a defs.OpSchema, whose type stubs leave out much of it
 
@@ -21,7 +20,7 @@ OPTIONAL, VARIADIC = defs.OpSchema.FormalParameterOption.Optional, defs.OpSchema
 @cache
 def find_schema(domain: str, op_type: str, opset: int) -> Schema | None:
     """The operator in `opset`. Exporters also use operators ahead of their opset, with the meaning they first had."""
-    for version in (opset, *range(opset + 1, NEWEST_OPSET + 1)):
+    for version in (opset, *range(max(opset + 1, 1), NEWEST_OPSET + 1)):
         if defs.has(op_type, version, domain):
             return defs.get_schema(op_type, version, domain)
     return None
@@ -34,12 +33,12 @@ def default_attributes(domain: str, op_type: str, opset: int) -> dict[str, Attri
     return {name: attribute.default_value for name, attribute in declared.items() if attribute.default_value.type}
 
 
-def attribute_value(attribute: AttributeProto, model_path: Path | None = None) -> Any:
+def attribute_value(attribute: AttributeProto, read: TensorReader) -> Any:
     """Strings become `str`, and tensors arrays."""
 
     def plain(value: Any) -> Any:
         if attribute.type in (attribute.TENSOR, attribute.TENSORS, attribute.SPARSE_TENSOR, attribute.SPARSE_TENSORS):
-            return read_tensor(value, model_path)
+            return read(value)
         return value.decode(errors="replace") if isinstance(value, bytes) else value
 
     value = helper.get_attribute_value(attribute)
@@ -75,7 +74,7 @@ class NodeWrapper:
     def default(self, name: str, opset: int | None = None) -> Any:
         """An attribute's default in the model's opset or another, or None if it has none."""
         attribute = default_attributes(self.domain, self.op_type, opset or self.opset).get(name)
-        return None if attribute is None else attribute_value(attribute)
+        return None if attribute is None else attribute_value(attribute, TensorReader())
 
     def take(self, name: str) -> Any:
         """Remove an attribute, and give its value or its default."""

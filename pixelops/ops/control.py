@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from pixelops import limits
 from pixelops.errors import InputError
+from pixelops.ops.arguments import axis_of
 from pixelops.ops.registry import as_tensor, operator
 from pixelops.ops.sequences import Body, Sequences, Value, as_value, call_body, picked_by, single, varying
 from pixelops.tensor import Shape, Tensor, constant
@@ -23,19 +25,32 @@ class ControlFlow(Sequences):
 
     @operator("Loop", raw=True, limits="the trip count and the condition are read on the CPU")
     def loop(
-        self, m: Any = None, cond: Any = None, *v_initial: Any, body: Body, item_types: ItemTypes = ()
+        self,
+        m: Any = None,
+        cond: Any = None,
+        *v_initial: Any,
+        body: Body,
+        item_types: ItemTypes = (),
+        counted: bool = False,
     ) -> tuple[Value, ...]:
-        """`body(iteration, cond, *state)` gives `(cond, *state, *items)`. The result is `(*state, *stacked items)`."""
+        """`body(iteration, cond, *state)` gives `(cond, *state, *items)`. The result is `(*state, *stacked items)`.
+
+        `counted` says that the body gives the same `cond` each time, so a loop that would never end fails at once.
+        """
         trips = math.inf if m is None else single(m, "the trip count")
         keep_going = as_tensor(True if cond is None else cond)
         fixed = keep_going.constant and (m is None or as_tensor(m).constant)
         state = [as_value(value) for value in v_initial]
         steps: list[list[Tensor]] = []
-        while len(steps) < trips and single(keep_going, "cond"):
-            keep_going, *results = call_body(body, constant(len(steps), np.int64), keep_going, *state)
-            fixed = fixed and keep_going.constant
-            state, items = _divide(results, len(state))
-            steps.append(items)
+        with limits.looping() as iterations:
+            while len(steps) < trips and single(keep_going, "cond"):
+                if counted and len(steps) == 1:
+                    limits.check("ITERATIONS", trips, "iterations")
+                limits.count_iterations(iterations)
+                keep_going, *results = call_body(body, constant(len(steps), np.int64), keep_going, *state)
+                fixed = fixed and keep_going.constant
+                state, items = _divide(results, len(state))
+                _collect(steps, items)
         final: list[Value] = [*state, *self._stacked(steps, item_types)]
         return tuple(final if fixed else map(varying, final))
 
@@ -58,14 +73,18 @@ class ControlFlow(Sequences):
         state, scanned = _divide(inputs, len(inputs) - num_scan_inputs)
         sources = []
         for x, axis, backward in _with_orders(scanned, scan_input_axes, scan_input_directions):
-            slices = self.split_to_sequence(x, axis=axis, keepdims=0)
-            sources.append(slices[::-1] if backward else slices)
-        if len(set(map(len, sources))) > 1:
-            raise InputError(f"Expected scan inputs of one length, not {[len(source) for source in sources]}.")
-        steps = []
-        for step in zip(*sources, strict=True):
-            state, items = _divide(call_body(body, *state, *step), len(state))
-            steps.append(items)
+            axis = axis_of(axis, x.ndim)
+            sources.append((x, axis, range(x.shape[axis])[:: -1 if backward else 1]))
+        lengths = [len(order) for _, _, order in sources]
+        if len(set(lengths)) > 1:
+            raise InputError(f"Expected scan inputs of one length, not {lengths}.")
+        steps: list[list[Tensor]] = []
+        with limits.looping() as iterations:
+            limits.count_iterations(iterations, lengths[0])
+            for step in range(lengths[0]):
+                slices = (self._item(x, order[step], axis) for x, axis, order in sources)
+                state, items = _divide(call_body(body, *state, *slices), len(state))
+                _collect(steps, items)
         return (*state, *self._stacked(steps, item_types, scan_output_axes, scan_output_directions))
 
     def _stacked(
@@ -80,6 +99,12 @@ class ControlFlow(Sequences):
             return [constant(np.moveaxis(x, 0, axis)) for x, axis, _ in _with_orders(empty, axes, directions)]
         columns = _with_orders(list(zip(*steps, strict=True)), axes, directions)
         return [self._stack(items[::-1] if backward else items, axis) for items, axis, backward in columns]
+
+
+def _collect(steps: list[list[Tensor]], items: list[Tensor]) -> None:
+    steps.append(items)
+    for item in items:
+        limits.check_size((len(steps), *item.shape))
 
 
 def _divide(values: Sequence[Any], states: int) -> tuple[list[Any], list[Any]]:

@@ -1,8 +1,11 @@
-"""Operators that users add: a NumPy function and, if it works element by element, a GLSL expression."""
+"""Operators that users add: a NumPy function and, if it works element by element, the same in GLSL."""
 
 from __future__ import annotations
 
+import hashlib
 import inspect
+import itertools
+import re
 import string
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -14,11 +17,35 @@ from pixelops.ops.primitives import Formula, Primitives
 from pixelops.ops.registry import as_tensor
 from pixelops.tensor import HostTensor, Tensor, constant, is_float
 
+COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+FUNCTION = re.compile(r"\b(?!else\b)(\w+)\s+(\w+)\s*\(([^()]*)\)\s*\{")
+CONSTANT = re.compile(r"(?:\bconst\s+\w+\s+(?=\w+\s*[=[])|#define\s+)(\w+)")
+PARAMETER = re.compile(r"(?:(?:const|in)\s+)*(vec4|float)\s+(\w+)")
+
+
+def _as_call(op_type: str, source: str) -> tuple[str, str]:
+    """An expression that calls the last function of `source`, and the source with names that no other shares."""
+    source = COMMENT.sub(" ", source)
+    functions = FUNCTION.findall(source)
+    gives, entry, listed = functions[-1] if functions else ("", "", "")
+    parameters = [PARAMETER.fullmatch(parameter.strip()) for parameter in listed.split(",")]
+    if gives != "vec4" or not all(parameters):
+        raise InputError(
+            f"The GLSL of {op_type!r} must end with a function that gives a vec4, "
+            "and takes a vec4 for each input and a float for each attribute."
+        )
+    inputs = itertools.count()
+    arguments = [f"{{{next(inputs)}}}" if p[1] == "vec4" else f"({{{p[2]}}}).x" for p in filter(None, parameters)]
+    prefix = "own" + hashlib.sha256(source.encode()).hexdigest()[:8]
+    names = "|".join({*(name for _, name, _ in functions), *CONSTANT.findall(source)})
+    return f"{prefix}{entry}({', '.join(arguments)})", re.sub(rf"(?<![.\w])(?=({names})\b)", prefix, source) + "\n"
+
 
 class CustomOperator:
     """Call it as `operator(ops, *inputs, **attributes)` to run it outside a model."""
 
     def __init__(self, op_type: str, function: Callable[..., Any], glsl: str | None) -> None:
+        glsl, self._functions = _as_call(op_type, glsl) if glsl and FUNCTION.search(glsl) else (glsl, "")
         self.op_type, self.function, self.glsl = op_type, function, glsl
         try:
             fields = {field for _, field, _, _ in string.Formatter().parse(glsl or "") if field is not None}
@@ -78,7 +105,7 @@ class CustomOperator:
                 return np.array(self.function(*operands[:inputs], **numbers))
 
             glsl = (self.glsl or "").format(*slots[:inputs], **dict(zip(names, slots[inputs:], strict=True)))
-            self._formulas[inputs] = Formula(self.op_type, numpy, glsl)
+            self._formulas[inputs] = Formula(self.op_type, numpy, glsl, functions=self._functions)
         return self._formulas[inputs]
 
 
@@ -92,6 +119,7 @@ def register_operator(
 
     `function(*arrays, **attributes)` gives an array, or a tuple of them. `glsl` is the same function as an expression
     on `vec4`s, with `{0}`, `{1}`... for the inputs, which broadcast together, and `{name}` for a numeric attribute.
+    It may instead define functions, of which the last takes the inputs as `vec4`s and attributes, by name, as `float`s.
     """
     if not isinstance(domain, str) or not isinstance(op_type, str) or not callable(function):
         raise InputError("Expected a domain, an operator type and a function.")

@@ -30,6 +30,7 @@ class Formula:
     glsl: str | None = None  # when any operand is a float
     integer: str | None = None  # when none is
     exact: bool = False  # if the operands fit in int32 so does the result, so wider integers may use shaders too
+    functions: str = ""  # GLSL definitions that the forms call
 
 
 def identity_of(kind: Reduction, dtype: np.dtype) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from pixelops import limits
 from pixelops.errors import InputError
 from pixelops.ops.arguments import axis_of, scalar
 from pixelops.ops.movement import Movement
@@ -90,6 +91,7 @@ class Sequences(Movement):
     def sequence_insert(self, input_sequence: Sequence[Tensor], tensor: Any, position: Any = None) -> list[Tensor]:
         items = _tensors(input_sequence)
         at = len(items) if position is None else single(position, "position")
+        limits.check("PIECES", len(items) + 1, "tensors in a sequence")
         items.insert(at if at == len(items) else _position(at, len(items)), as_tensor(tensor))
         return picked_by(position, items)
 
@@ -105,9 +107,11 @@ class Sequences(Movement):
     ) -> list[Tensor]:
         axis = axis_of(axis, input.ndim)
         size = input.shape[axis]
+        lengths = 1 if split is None else split.array.tolist()
+        count = len(lengths) if isinstance(lengths, list) else -(-size // max(lengths, 1))
+        limits.check("PIECES", count, "tensors in a sequence")
         if split is None and not keepdims:
             return [self._item(input, index, axis) for index in range(size)]
-        lengths = 1 if split is None else split.array.tolist()
         if isinstance(lengths, int) and lengths > 0:
             edges = [*range(0, size, lengths), size]
         elif isinstance(lengths, list) and sum(lengths) == size and min(lengths, default=0) >= 0:
@@ -131,7 +135,9 @@ class Sequences(Movement):
         others = [x if isinstance(x, list) else [x] * len(items) for x in map(as_value, additional_inputs)]
         if any(len(other) != len(items) for other in others):
             raise InputError(f"Expected every sequence to have {len(items)} items, as the first has.")
-        results = [call_body(body, *inputs) for inputs in zip(items, *others, strict=True)]
+        with limits.looping() as iterations:
+            limits.count_iterations(iterations, len(items))
+            results = [call_body(body, *inputs) for inputs in zip(items, *others, strict=True)]
         return tuple(map(list, zip(*results, strict=True))) if items else tuple([] for _ in range(outputs))
 
     @operator("Optional", raw=True)

@@ -2,6 +2,7 @@
 
 CLASSICAL = "The ai.onnx.ml domain (trees, encoders) is not supported."
 TRAINING = "The optimisers of ai.onnx.preview.training are not supported: pixelops does not train."
+OVERHANG = "The test counts the overhang of a dilated window, onnxruntime does not, and ONNX's text is silent."
 
 REFUSED = {
     "adagrad": TRAINING,
@@ -16,22 +17,10 @@ REFUSED = {
     "ai_onnx_ml_label_encoder_tensor_value_only_mapping": CLASSICAL,
     "ai_onnx_ml_tree_ensemble_set_membership": CLASSICAL,
     "ai_onnx_ml_tree_ensemble_single_tree": CLASSICAL,
+    "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": OVERHANG,
     "momentum": TRAINING,
     "momentum_multiple": TRAINING,
     "nesterov_momentum": TRAINING,
-}
-
-# The recorded answer is not the only one that the graph allows. These are held to another implementation's.
-DISPUTED = {
-    # ONNX does not say whether count_include_pad counts the overhang that ceil_mode adds. Its test does.
-    "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": "onnxruntime",
-    # These spell out log(sum(exp(x))), whose sum rounds to 1 in the graph's own type, but record LogSoftmax's answer.
-    **{
-        f"logsoftmax_small_log_probability_{dtype}_axis_{axis}_expanded{version}": "onnx.reference"
-        for dtype in ("float16", "float32", "float64")
-        for axis in (0, 1, -1)
-        for version in ("", "_ver18")
-    },
 }
 
 # The recorded answer rounds to float16 inside Softmax, and the tolerance is less than two steps of float16.

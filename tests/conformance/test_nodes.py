@@ -5,17 +5,14 @@ from dataclasses import replace
 import numpy as np
 import onnx
 import pytest
-from onnx.reference import ReferenceEvaluator
 
 from pixelops.cpu.ops import CPUOps
 from pixelops.errors import PixelOpsError
 from pixelops.ops.registry import OPERATORS
 from tests.conformance.cases import CASES, check, is_float32_override, is_random, on_plain_tensors
-from tests.conformance.expected import DISPUTED, REFUSED, WIDER_RTOL
-from tests.host.oracle import onnxruntime_session
+from tests.conformance.expected import REFUSED, WIDER_RTOL
 
-ORACLES = {"onnxruntime": onnxruntime_session, "onnx.reference": ReferenceEvaluator}
-PASSING = [name for name in CASES if name not in REFUSED | DISPUTED | WIDER_RTOL]
+PASSING = [name for name in CASES if name not in REFUSED | WIDER_RTOL]
 STRICT = [name for name in PASSING if is_float32_override(CASES[name])]
 
 
@@ -42,16 +39,6 @@ def test_strictly_on_gpu(name, gpu):
 def test_refusal_names_the_operator(name, ops):
     with pytest.raises(PixelOpsError, match=CASES[name].model.graph.node[0].op_type):
         check(CASES[name], ops)
-
-
-@pytest.mark.parametrize("name", DISPUTED)
-def test_disputed_answer_is_another_implementations(name, ops):
-    case = CASES[name]
-    [(inputs, _)] = case.data_sets
-    feeds = {declared.name: x for declared, x in zip(case.model.graph.input, inputs, strict=True)}
-    check(replace(case, data_sets=[(inputs, ORACLES[DISPUTED[name]](case.model).run(None, feeds))]), ops)
-    with pytest.raises(AssertionError):
-        check(case, ops)
 
 
 @pytest.mark.parametrize("name", WIDER_RTOL)

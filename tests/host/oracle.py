@@ -55,6 +55,7 @@ def agree(ops, op_type, *inputs, domain="", reference=False, version=22, toleran
     names = ["" if x is None else f"x{i}" for i, x in enumerate(inputs)]
     feeds = {name: np.asarray(x) for name, x in zip(names, inputs, strict=True) if name}
     outputs = [f"y{i}" for i in range(len(actual))]
+    attributes.pop("outputs", None)
     node = helper.make_node(op_type, names, outputs, domain=domain, **attributes)
     model = model_of([node], feeds, outputs, opset=29 if reference else version)
     oracle = ReferenceEvaluator(model) if reference else onnxruntime_session(model)

@@ -11,6 +11,16 @@ from tests.model.support import assert_close, parse, random
 
 X = random(2, 5)
 SNAKE_GLSL = "{0} + sin({alpha} * {0}) * sin({alpha} * {0}) / {alpha}"
+SNAKE_FUNCTIONS = """
+    const int POWER = 2;
+    vec4 wave(vec4 x) { return px_sine(x, 0); }  // not the last: float other(float x) {
+    vec4 snake(const vec4 x, float alpha) {
+        vec4 y = vec4(1.0 / alpha);
+        for (int i = 0; i < POWER; ++i) {
+            if (i < 0) { y = x; } else if (alpha != 0.0) { y *= wave(alpha * x); }
+        }
+        return x + y;
+    }"""
 
 
 def snake(x, alpha=1.0):
@@ -27,7 +37,7 @@ def _forget():
     CUSTOM_OPERATORS.clear()
 
 
-@pytest.mark.parametrize("glsl", [None, SNAKE_GLSL])
+@pytest.mark.parametrize("glsl", [None, SNAKE_GLSL, SNAKE_FUNCTIONS])
 def test_in_a_model_and_alone(ops, glsl):
     layer = register_operator("acme", "Snake", snake, glsl=glsl)
     session = InferenceSession(model_of("t = acme.Snake <alpha = 2.0> (x) y = acme.Snake(t)"), ops=ops)
@@ -44,6 +54,16 @@ def test_only_glsl_satisfies_strict(gpu):
     register_operator("acme", "Snake", snake)
     with pytest.raises(FallbackError, match=r"acme\.Snake"):
         InferenceSession(model, ops=gpu, strict=True).run(None, {"x": X})
+
+
+def test_functions_of_one_name_share_a_draw(gpu):
+    source = "const float a = {}; vec4 f(vec4 x, vec4 y) {{ return x * a + y.rgba; }}"
+    register_operator("acme", "Twice", lambda x, y: 2 * x + y, glsl=source.format(2.0))
+    register_operator("acme", "Thrice", lambda x, y: 3 * x + y, glsl=source.format(3.0))
+    session = InferenceSession(model_of("t = acme.Twice(x, x) y = acme.Thrice(t, x)"), ops=gpu, strict=True)
+    before = gpu.draws
+    assert_close(session.run(None, {"x": X}), [10 * X])
+    assert gpu.draws == before + 1
 
 
 def test_an_attribute_that_the_glsl_leaves_out_is_still_honoured(ops):
@@ -87,6 +107,6 @@ def test_errors(cpu):
     register_operator("acme", "Snake", lambda x: x[9])
     with pytest.raises(InputError, match=r"Node 'y' \(acme.Snake\).*float32\[2, 5\].*IndexError"):
         InferenceSession(model_of("y = acme.Snake(x)"), ops=cpu).run(None, {"x": X})
-    for glsl in ("{0", "{}", "{0.x}"):
+    for glsl in ("{0", "{}", "{0.x}", "float f(vec4 x) { return x.x; }", "vec4 f(mat4 x) { return x[0]; }"):
         with pytest.raises(InputError, match="GLSL of 'Snake'"):
             register_operator("acme", "Snake", snake, glsl=glsl)

@@ -165,3 +165,34 @@ def test_a_recursive_function_is_refused():
 def test_an_operator_without_a_method_runs_its_schemas_body(ops, monkeypatch, op_type, inputs, attributes):
     monkeypatch.delitem(OPERATORS, ("", op_type))
     assert_like_onnxruntime(ops, *one_node(op_type, 21, inputs, **attributes))
+
+
+def test_a_seeded_dropout_advances_and_repeats(ops):
+    model = parse("""
+        g (float[200] x) => (float[200] y) <float ratio = {0.5}, bool training = {1}> {
+            y = Dropout <seed = 7> (x, ratio, training)
+        }""")
+    sessions = InferenceSession(model, ops=ops), InferenceSession(model, ops=ops)
+    runs, again = ([session.run(None, {"x": np.ones(200, np.float32)})[0] for _ in range(2)] for session in sessions)
+    assert_close(again, runs)
+    assert not np.array_equal(*runs)
+
+
+@pytest.mark.parametrize(
+    ("total", "joined"),
+    [
+        ("ReduceSum(e, last)", True),
+        ("ReduceSum(e, first)", True),
+        ("ReduceSum(e)", False),
+        ("ReduceSum <keepdims = 0> (e, last)", False),
+        ("ReduceSum(other, last)", False),
+    ],
+)
+def test_a_spelled_out_log_softmax_keeps_its_meaning(ops, total, joined):
+    model = parse(f"""
+        g (float[3,3] x) => (float[3,3] y, float[3,3] e) <int64[1] last = {{-1}}, int64[1] first = {{0}}> {{
+            top = ReduceMax(x, last) s = Sub(x, top) e = Exp(s) z = Sub(e, top) other = Exp(z)
+            t = {total} l = Log(t) y = Sub(s, l)
+        }}""")
+    assert_like_onnxruntime(ops, model, {"x": random(3, 3)})
+    assert ("LogSoftmax" in [node.op_type for node in Model(model).graph_for(["y"]).nodes]) == joined

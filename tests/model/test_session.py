@@ -168,3 +168,22 @@ def test_importing_loads_nothing_slow_and_every_name_exists():
     code = "import sys, pixelops; assert not {'numpy', 'onnx', 'moderngl'} & sys.modules.keys()\n"
     code += "from pixelops import *; assert not {'onnxruntime', 'onnx.reference'} & sys.modules.keys()"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_ort_values_and_bindings(ops):
+    session = InferenceSession(
+        parse("g (float[2,3] x) => (float[2,3] y, float[2,3] z) { y = Neg(x) z = Abs(x) }"), ops=ops
+    )
+    x, buffer = random(2, 3), np.zeros((2, 3), np.float32)
+    [y] = session.run_with_ort_values(["y"], {"x": pixelops.OrtValue.ortvalue_from_numpy(x)})
+    assert (y.shape(), y.device_name()) == ([2, 3], ops.device_type)
+    binding = session.io_binding()
+    binding.bind_ortvalue_input("x", y)
+    binding.bind_output("z")
+    binding.bind_ortvalue_output("y", pixelops.OrtValue.ortvalue_from_numpy(buffer))
+    session.run_with_iobinding(binding)
+    assert_close([*binding.copy_outputs_to_cpu(), buffer], [np.abs(x), x, x])
+    binding.bind_cpu_input("x", x)
+    x *= 2  # as in onnxruntime, a bound array is read at each run
+    session.run_with_iobinding(binding)
+    assert_close(binding.get_outputs()[1].numpy(), -x)

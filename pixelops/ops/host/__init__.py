@@ -1,5 +1,6 @@
 """The operators that `GPUPixelOps` inherits as NumPy, and a few that are written in other operators."""
 
+from pixelops.ops.host.bert import Bert
 from pixelops.ops.host.blocks import Blocks
 from pixelops.ops.host.composite import Composite
 from pixelops.ops.host.decoding import Decoding
@@ -20,6 +21,7 @@ from pixelops.ops.host.text import Text
 
 
 class HostOperators(
+    Bert,
     Blocks,
     Composite,
     Decoding,

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from pixelops import limits
 from pixelops.errors import InputError
-from pixelops.tensor import Tensor, constant, is_float
+from pixelops.tensor import Shape, Tensor, constant, is_float
 
 Array = np.ndarray
 
@@ -45,6 +46,12 @@ def positions(indices: Array, size: int, *, from_end: bool = True) -> Array:
     for index in (int(indices.min()), int(indices.max())) if indices.size else ():
         require(-size * from_end <= index < size, f"Index {index} is out of range for an axis of size {size}.")
     return indices.astype(np.int64) % max(size, 1)
+
+
+def zeros(shape: Shape, dtype: Any) -> Array:
+    """For a result that may be much larger than the inputs."""
+    limits.check_size(shape)
+    return np.zeros(shape, dtype)
 
 
 def wide(x: Array) -> Array:

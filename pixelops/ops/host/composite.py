@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from pixelops import limits
 from pixelops.ops.arguments import along, axes_of, check_fits, check_float, check_rank, integers, replaced
 from pixelops.ops.families import ShaderOperators
 from pixelops.ops.host.arrays import expect_shape, require
@@ -16,6 +17,7 @@ from pixelops.tensor import Tensor, constant
 
 def unit_coordinates(size: int, align_corners: int) -> np.ndarray:
     """Pixel centres from -1 to 1."""
+    limits.check_length(size, "elements along a grid")
     return np.linspace(-1, 1, size) if align_corners else (2 * np.arange(size) + 1) / size - 1
 
 

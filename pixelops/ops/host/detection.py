@@ -8,7 +8,8 @@ from typing import Literal
 
 import numpy as np
 
-from pixelops.ops.host.arrays import Array, expect_shape, floats, positions, require, scalar, wide
+from pixelops import limits
+from pixelops.ops.host.arrays import Array, expect_shape, floats, positions, require, scalar, wide, zeros
 from pixelops.ops.primitives import Primitives
 from pixelops.ops.registry import host_operator
 
@@ -44,6 +45,7 @@ def bilinear_taps(start: Array, length: Array, bins: int, samples: int, size: in
     """The pixel before and the pixel after each sample along one axis: indices and weights, as (bins, samples)."""
     step = length / bins
     samples = samples or max(math.ceil(step), 0)
+    limits.check("WINDOW", bins * max(samples, 1), "samples across a region")
     at = start + np.arange(bins, dtype=start.dtype)[:, None] * step
     at = at + (np.arange(samples, dtype=start.dtype) + 0.5) * step / samples
     inside = (at >= -1) & (at <= size)
@@ -118,10 +120,11 @@ class Detection(Primitives):
         half_pixel = coordinate_transformation_mode == "half_pixel"
         starts, ends = np.split(rois.astype(pixels.dtype) * spatial_scale - 0.5 * half_pixel, 2, 1)
         lengths = ends - starts if half_pixel else np.maximum(ends - starts, 1)
-        y = np.zeros((len(rois), output_height, output_width, x.shape[1]), x.dtype)
+        y = zeros((len(rois), output_height, output_width, x.shape[1]), x.dtype)
         for i, item in enumerate(positions(batch_indices, len(x), from_end=False)):
             down = bilinear_taps(starts[i, 1], lengths[i, 1], output_height, sampling_ratio, x.shape[2])
             across = bilinear_taps(starts[i, 0], lengths[i, 0], output_width, sampling_ratio, x.shape[3])
+            limits.check_length(down[0][0].size * across[0][0].size * x.shape[1], "samples in a region")
             corners = [  # each is (output_height, samples, output_width, samples, C)
                 pixels[item, rows[..., None, None], columns] * np.multiply.outer(tall, broad)[..., None]
                 for (rows, tall), (columns, broad) in itertools.product(down, across)
@@ -137,10 +140,11 @@ class Detection(Primitives):
         expect_shape("rois", rois, "regions", 5)
         require(np.isfinite(rois).all(), "Expected finite regions.")
         require(len(pooled_shape) == 2 and min(pooled_shape) > 0, f"Expected a height and a width, not {pooled_shape}.")
+        limits.check("PIECES", max(pooled_shape), "bins")
         corners = wide(rois[:, 1:]) * spatial_scale
         corners = np.trunc(corners + np.copysign(0.5, corners)).astype(int)  # halves round away from zero
         pixels = floats(x).transpose(0, 2, 3, 1)
-        y = np.empty((len(rois), x.shape[1], *pooled_shape), x.dtype)
+        y = zeros((len(rois), x.shape[1], *pooled_shape), x.dtype)
         for i, item in enumerate(positions(rois[:, 0].astype(int), len(x), from_end=False)):
             left, top, right, bottom = corners[i]
             strips, rows = bin_maxima(pixels[item], top, bottom, pooled_shape[0])

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from pixelops.ops.host.arrays import Array, expect_shape, floats, positions, require, wide
+from pixelops.ops.host.arrays import Array, expect_shape, floats, positions, require, wide, zeros
 from pixelops.ops.primitives import Primitives
 from pixelops.ops.registry import host_operator
 
@@ -29,7 +29,7 @@ class Language(Primitives):
         matrices = weights.swapaxes(1, 2) if trans_b else weights
         expect_shape("group_indices", group_indices, len(input), "S")
         expect_shape("bias", bias, len(weights), matrices.shape[2])
-        y = np.empty((*group_indices.shape, matrices.shape[2]), input.dtype)
+        y = zeros((*group_indices.shape, matrices.shape[2]), input.dtype)
         for group in np.unique(positions(group_indices, len(weights), from_end=False)):
             rows, slots = np.nonzero(group_indices == group)
             y[rows, slots] = wide(input[rows]) @ wide(matrices[group]) + (0 if bias is None else wide(bias[group]))
@@ -79,11 +79,9 @@ class Language(Primitives):
 
         q = q.repeat(readers // q_num_heads, 2).reshape(batch, time, heads, readers // heads, depth)
         k, v = k.repeat(heads // kv_num_heads, 2)[..., None, :], v[..., None, :]  # as row vectors
-        state = np.zeros(shape, q.dtype) if past_state is None else wide(past_state)
-        y = np.empty((*q.shape[:4], shape[3]), query.dtype)
-        history = np.empty(
-            (batch, time * (outputs > 2), *shape[1:]), (query if past_state is None else past_state).dtype
-        )
+        state = zeros(shape, q.dtype) if past_state is None else wide(past_state)
+        y = zeros((*q.shape[:4], shape[3]), query.dtype)
+        history = zeros((batch, time * (outputs > 2), *shape[1:]), (query if past_state is None else past_state).dtype)
         for t in range(time):
             state = state if decay is None else state * decay[:, t]
             update = v[:, t] if beta is None else beta[:, t] * (v[:, t] - k[:, t] @ state)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pixelops import limits
 from pixelops.ops.arguments import axis_of, dtype_of
 from pixelops.ops.host.arrays import Array, expect_shape, floats, require, scalar, wide
 from pixelops.ops.primitives import Primitives
@@ -21,6 +22,7 @@ class Numeric(Primitives):
         first, end, step = scalar("start", start), scalar("limit", limit), scalar("delta", delta)
         require(step and math.isfinite(first + end + step), f"Cannot count from {first} to {end} by {step}.")
         length = math.ceil((end - first) / step) if is_float(start.dtype) else -int((first - end) // step)
+        limits.check_length(max(length, 0), "elements in a range")
         return (first + np.arange(max(length, 0)) * step).astype(start.dtype)
 
     @operator("EyeLike")

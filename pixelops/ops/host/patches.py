@@ -9,7 +9,7 @@ import numpy as np
 
 from pixelops.ops import geometry
 from pixelops.ops.geometry import Sizes
-from pixelops.ops.host.arrays import Array, expect_shape, floats, positions, require, wide
+from pixelops.ops.host.arrays import Array, expect_shape, floats, positions, require, wide, zeros
 from pixelops.ops.host.scatter import scattered
 from pixelops.ops.primitives import Primitives
 from pixelops.ops.registry import host_operator
@@ -55,7 +55,7 @@ class Patches(Primitives):
         channels = input.shape[1] // math.prod(windows.size)
         expect_shape("input", input, len(input), channels * math.prod(windows.size), math.prod(places))
         columns = wide(input).reshape(len(input), channels, *windows.size, *places)
-        y = np.zeros((len(input), channels, *np.sum(widths, 1) + spatial), columns.dtype)
+        y = zeros((len(input), channels, *geometry.padded_shape(spatial, widths)), columns.dtype)
         planes = slice(None), slice(None)
         for tap in np.ndindex(windows.size):
             axes = zip(np.multiply(tap, windows.dilations), places, windows.strides, strict=True)
@@ -81,7 +81,7 @@ class Patches(Primitives):
             windows = geometry.windows_of(x.shape[2:], kernel_shape, strides, None)
             axes = zip(x.shape[2:], windows.strides, windows.size, geometry.paired(pads, x.ndim - 2), strict=True)
             output_shape = np.array([*x.shape[:2], *((n - 1) * step + size - sum(pad) for n, step, size, pad in axes)])
-        y = np.zeros(sizes_in("the output shape", output_shape, x.ndim), x.dtype)
+        y = zeros(sizes_in("the output shape", output_shape, x.ndim), x.dtype)
         return scattered(y.ravel(), positions(i, y.size, from_end=False).ravel(), x.ravel(), "none").reshape(y.shape)
 
     @host_operator("DeformConv")
@@ -120,7 +120,7 @@ class Patches(Primitives):
         starts = np.indices(places).reshape(rank, points).T * windows.strides + [1 - before for before, _ in widths]
         offsets = wide(offset).reshape(items, taps, rank, points)
         filters = wide(w).reshape(group, len(w) // group, channels // group, taps)
-        y = np.zeros((batch, group, len(w) // group, points), pixels.dtype)
+        y = zeros((batch, group, len(w) // group, points), pixels.dtype)
         for index, tap in enumerate(np.ndindex(windows.size)):  # a tap at a time, to keep the columns small
             at = (starts + np.multiply(tap, windows.dilations)).T.astype(pixels.dtype)
             values = sampled(pixels, at + offsets[:, index])

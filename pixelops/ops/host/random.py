@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from pixelops import limits
 from pixelops.ops.arguments import dtype_of
 from pixelops.ops.host.arrays import Array, expect_shape, require, wide
 from pixelops.ops.primitives import Primitives
@@ -26,13 +27,18 @@ def generator(seed: Seed) -> np.random.Generator:
     return np.random.default_rng(int(np.float64(seed).view(np.uint64)))
 
 
-def normal(shape: Any, dtype: np.dtype, mean: float, scale: float, seed: Seed) -> Array:
+def check_shape(shape: Any) -> None:
     require(min(shape, default=0) >= 0, f"Expected sizes that are not negative, not {shape}.")
+    limits.check_size(shape)
+
+
+def normal(shape: Any, dtype: np.dtype, mean: float, scale: float, seed: Seed) -> Array:
+    check_shape(shape)
     return np.asarray(mean + scale * generator(seed).standard_normal(shape)).astype(dtype)
 
 
 def uniform(shape: Any, dtype: np.dtype, low: float, high: float, seed: Seed) -> Array:
-    require(min(shape, default=0) >= 0, f"Expected sizes that are not negative, not {shape}.")
+    check_shape(shape)
     values = np.asarray(low + (high - low) * generator(seed).random(shape)).astype(dtype)
     return np.where(values == dtype.type(high), dtype.type(low), values)  # rounding must not reach the open end
 
@@ -76,6 +82,7 @@ class Random(Primitives):
         """Draw classes from each row of unnormalised log-probabilities."""
         expect_shape("input", input, "batch", "classes")
         require(sample_size > 0 and input.shape[1], "Expected at least one class and one sample.")
+        limits.check_length(max(len(input), 1) * sample_size, "samples")
         logits = input.astype(np.float64)
         totals = np.exp(logits - logits.max(1, keepdims=True)).cumsum(1)
         require(np.isfinite(totals).all(), "Expected each row of log-probabilities to have a finite maximum.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from pixelops import limits
 from pixelops.ops.arguments import axis_of
 from pixelops.ops.host.arrays import Array, expect_shape, positions, require, whole, wide
 from pixelops.ops.primitives import Primitives
@@ -79,6 +80,7 @@ class Selection(Primitives):
         )
         flat = addresses(indices, data.shape[batch_dims:])
         end = batch_dims + indices.shape[-1]
+        limits.check_size(flat.shape + data.shape[end:])
         rows = data.reshape(*batch, np.prod(data.shape[batch_dims:end], dtype=int), *data.shape[end:])
         return np.asarray(rows[(*np.indices(flat.shape, sparse=True)[:batch_dims], flat)], data.dtype)
 
@@ -87,6 +89,8 @@ class Selection(Primitives):
         """`values[1]` at each index along a new axis, `values[0]` elsewhere."""
         expect_shape("values", values, 2)
         size, axis = whole("depth", depth, 1), axis_of(axis, indices.ndim + 1)
+        limits.check_length(size, "classes")
+        limits.check_size((*indices.shape, size))
         at = np.expand_dims(indices.astype(np.int64), axis)
         classes = np.arange(size).reshape(-1, *[1] * (indices.ndim - axis))
         return np.where(np.where(at < 0, at + size, at) == classes, values[1:], values[:1])

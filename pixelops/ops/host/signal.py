@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from pixelops.ops.arguments import axis_of, dtype_of
+from pixelops import limits
+from pixelops.ops.arguments import axis_of, dtype_of, replaced
 from pixelops.ops.host.arrays import Array, expect_shape, floats, require, scalar, whole, wide
 from pixelops.ops.primitives import Primitives
 from pixelops.ops.registry import host_operator
@@ -33,6 +34,7 @@ def spectrum(signal: Array, length: int, axis: int, onesided: int) -> Array:
 
 def cosine_window(size: Array, periodic: int, dtype: Any, *coefficients: float) -> Array:
     length = whole("size", size)
+    limits.check_length(length, "elements in a window")
     angles = 2 * np.pi * np.arange(length) / (length if periodic else length - 1)
     return (np.cos(np.outer(angles, range(len(coefficients)))) @ coefficients).astype(dtype_of(dtype))
 
@@ -54,6 +56,8 @@ class Signal(Primitives):
         require(along < signal.ndim, "The last axis holds real and imaginary parts, and cannot be transformed.")
         natural = 2 * (input.shape[along] - 1) if inverse and onesided else input.shape[along]
         length = whole("dft_length", np.array(natural) if dft_length is None else dft_length, 1)
+        limits.check_length(length, "elements in a transform")
+        limits.check_size(replaced(input.shape, along, length))
         if not inverse:
             return to_pairs(spectrum(signal, length, along, onesided)).astype(input.dtype)
         restored = np.fft.irfft(signal, length, along) if onesided else np.fft.ifft(signal, length, along)
@@ -77,6 +81,7 @@ class Signal(Primitives):
         expect_shape("window", window, length)
         require(length <= signal.shape[1], f"A frame of {length} is longer than the signal, {signal.shape[1]}.")
         frames = Windows((length,), (whole("frame_step", frame_step, 1),), (1,)).numpy(from_pairs(signal))
+        limits.check_size(frames.shape)
         weights = 1 if window is None else wide(window)
         parts = np.array_split(frames, 1 + frames.size // FRAME_ELEMENTS, 1)
         return np.hstack([to_pairs(spectrum(p * weights, length, -1, onesided)).astype(signal.dtype) for p in parts])
@@ -114,6 +119,7 @@ class Signal(Primitives):
         rate = whole("sample_rate", sample_rate, 1)
         low, high = scalar("lower_edge_hertz", lower_edge_hertz), scalar("upper_edge_hertz", upper_edge_hertz)
         require(0 <= low <= high <= rate / 2, f"Expected edges in order from 0 to {rate / 2} Hz, not {low} and {high}.")
+        limits.check_length((length // 2 + 1) * (bands + 2), "filter weights")
         hertz = np.geomspace(700 + low, 700 + high, bands + 2, endpoint=False) - 700  # mels are linear in log(700 + f)
         edges = (length + 1) * hertz // rate
         left, centre, right = edges[:-2], edges[1:-1], edges[2:]

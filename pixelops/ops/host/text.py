@@ -9,7 +9,7 @@ import numpy as np
 
 from pixelops.errors import InputError
 from pixelops.ops.arguments import broadcast
-from pixelops.ops.host.arrays import Array, require
+from pixelops.ops.host.arrays import Array, require, zeros
 from pixelops.ops.primitives import Primitives
 from pixelops.ops.registry import host_operator
 from pixelops.ops.views import Windows
@@ -113,7 +113,7 @@ class Text(Primitives):
             "Expected whole n-grams in the pool, each with an entry in ngram_indexes and in weights.",
         )
         require(min(ngram_indexes) >= 0, "Expected ngram_indexes that are not negative.")
-        counts = np.zeros((len(tokens), max(ngram_indexes) + 1), np.float32)
+        counts = zeros((len(tokens), max(ngram_indexes) + 1), np.float32)
         for n in range(max(min_gram_length, 1), min(max_gram_length, len(groups)) + 1):
             columns = np.array(ngram_indexes[int(sum(sizes[: n - 1])) :], np.int64)
             longest_step = min(max_skip_count + 1, (x.shape[-1] - 1) // (n - 1)) if n > 1 else min(x.shape[-1], 1)
