@@ -60,7 +60,12 @@ def bare_transfers(bench: Bench, ops: GPUPixelOps, x: np.ndarray, y: np.ndarray)
         up, down = (math.ceil(math.sqrt(array.size / 4)) for array in (x, y))
         source, target = (Texture(context, Spec(side, side, 1, FLOAT32)) for side in (up, down))
         values = noise(up, up, 4)
-        return bench.ms(lambda: (source.write(values, up), target.read(down, down)), context.gl.finish)
+
+        def transfer() -> None:
+            source.write(values, up)
+            target.read(down, down)
+
+        return bench.ms(transfer, context.gl.finish)
 
 
 def issue_microseconds(bench: Bench, ops: GPUPixelOps, work: Callable[[], object]) -> float:

@@ -4,7 +4,6 @@ import functools
 import gc
 import itertools
 import math
-from collections import ChainMap
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -16,6 +15,7 @@ from benchmarks.harness import Bench, Case, Job, fresh_ops, picture, replay_of, 
 from benchmarks.tables import Row, verdict
 from pixelops import CPUOps, Filter, InferenceSession
 from pixelops.gl.texture import Texture
+from pixelops.ops.sequences import Value
 from pixelops.tensor import Tensor
 
 FRAMES = (0.25, 1, 4, 10)  # pixels, in frames of 1080p
@@ -50,9 +50,10 @@ def live_megabytes(case: Case) -> float:
     graph = session.model.graph_for(session.model.graph.outputs)
     last_read = {name: number for number, node in enumerate(graph.nodes) for name in node.reads}
     last_read |= dict.fromkeys(graph.outputs, len(graph.nodes))
-    values, most = {name: session.ops.tensor(x) for name, x in case.feeds.items()}, 0
+    values: dict[str, Value] = {name: session.ops.tensor(x) for name, x in case.feeds.items()}
+    most = 0
     for number, node in enumerate(graph.nodes):
-        values.update(zip(node.outputs, node.run(session.ops, ChainMap(values, graph.constants)), strict=False))
+        values.update(zip(node.outputs, node.run(session.ops, {**graph.constants, **values}), strict=False))
         most = max(most, sum(packed_bytes(x) for x in values.values() if isinstance(x, Tensor)))
         values = {name: x for name, x in values.items() if last_read.get(name, -1) > number}
     return most / 1e6

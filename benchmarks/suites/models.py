@@ -8,7 +8,10 @@ from benchmarks.harness import Bench, Job, accuracy, onnxruntime_run, upscale2x
 from benchmarks.tables import Row, verdict
 
 SIZES = {"upscale2x": (720, 1280), "acnet-hdn0": (1080, 1920)}
-TARGETS = {"upscale2x": {"fp32": 16.7, "fp16": 16.7}, "acnet-hdn0": {"fp32": 13, "fp16": 11}}  # ms
+TARGETS: dict[str, dict[str, float]] = {
+    "upscale2x": {"fp32": 16.7, "fp16": 16.7},
+    "acnet-hdn0": {"fp32": 13, "fp16": 11},
+}  # ms
 SLOW_MS = 300  # a CPU run this long is timed only once
 
 
