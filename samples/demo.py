@@ -9,7 +9,7 @@ from skimage import data, metrics
 import pixelops
 
 OUTPUT = Path("demo/upscale2x.png")
-DETAIL = (120, 284, 248, 412)  # the mission patch, with its lettering
+DETAIL = (108, 326, 236, 454)  # the mission patch, with its lettering
 GAP, CAPTION = 12, 40
 
 
