@@ -207,7 +207,8 @@ def upscale2x(height: int, width: int) -> Case:
 
 def onnxruntime_run(case: Case) -> Callable[[], list[np.ndarray]]:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = CPU_THREADS, 3
+    options.intra_op_num_threads = CPU_THREADS
+    onnxruntime.set_default_logger_severity(3)  # errors only
     session = onnxruntime.InferenceSession(case.model, options, providers=["CPUExecutionProvider"])
     return functools.partial(session.run, None, case.feeds)
 
