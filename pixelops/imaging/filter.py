@@ -2,30 +2,44 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import os
-from collections.abc import Sequence
-from typing import overload
+import time
+from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
+from functools import partial
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from pixelops.cpu.ops import CPUOps
 from pixelops.device import choose_ops
-from pixelops.errors import InputError
+from pixelops.errors import DeviceError, InputError
+from pixelops.imaging.builtin import BUILT_IN, HUB
+from pixelops.imaging.network import Network
+from pixelops.imaging.options import Options
 from pixelops.imaging.pictures import like, normalise
-from pixelops.imaging.planes import enlarge, spread_colours, to_pixels, to_planes
-from pixelops.imaging.stage import Stage, probe_picture
-from pixelops.tensor import Tensor
+from pixelops.imaging.planes import Picture, join_alpha, shape_of, split_alpha
+from pixelops.imaging.program import Run
+from pixelops.imaging.stage import Stage
+from pixelops.imaging.steps import Averaging, Masking, Resampler, Step
+from pixelops.tensor import Shape, Tensor
 
 Model = str | os.PathLike[str]
+Progress = Callable[[float], object]
+
+LEAST_BUDGET = 2**20
+TELLING_SECONDS = 0.05  # a shorter run is mostly overhead
 
 
 class Filter:
-    """Applies a model, or a list of them in turn, to pictures. A model is a built-in name or an .onnx path.
+    """Applies a model, or a list of them in turn, to pictures.
 
-    The work runs on `ops`, or else on the `device` ("gpu" or "cpu") and at the `precision` ("fp32" or "fp16")
-    given, chosen as for a session. The result is `scale` times as wide and high as the picture.
+    A model is a built-in name, an .onnx path or "hf:owner/repo/file.onnx". The work runs on `ops`, or else on the
+    `device` ("gpu" or "cpu") and at the `precision` ("fp32" or "fp16") given, chosen as for a session.
+    The other keywords are the fields of `Options`.
     """
 
     def __init__(
@@ -35,69 +49,204 @@ class Filter:
         ops: CPUOps | None = None,
         precision: str | None = None,
         device: str | None = None,
+        **options: Any,
     ) -> None:
         models = list(model) if isinstance(model, Sequence) and not isinstance(model, str) else [model]
         if not models or not all(isinstance(name, str | os.PathLike) for name in models):
             raise InputError("Filter takes a built-in name, the path of an .onnx file, or a list of those.")
         if ops is not None and (precision or device):
             raise InputError("`ops` already has a device and a precision. Give either it, or `device` and `precision`.")
+        known = [field.name for field in dataclasses.fields(Options)]
+        if unknown := options.keys() - known:
+            raise InputError(f"Filter has no option {min(unknown)!r}. Its options are {', '.join(known)}.")
+        self.options = Options(**options)
         self.ops = ops or choose_ops(device, precision or "fp32")
-        self._stages = [Stage(os.fspath(name), self.ops) for name in models]
-        self.scale = math.prod(stage.scale for stage in self._stages)
+        names = [os.fspath(name) for name in models]
+        anywhere = [name if name in BUILT_IN or name.startswith(HUB) else os.path.abspath(name) for name in names]
+        self._reopen = partial(
+            Filter, anywhere, device=device, precision=getattr(ops, "precision", precision), **options
+        )
+        self._networks = [Network(name, self.options, self.ops) for name in names]
+        self._check_options()
+        self._steps = [self._step(network) for network in self._networks]
+        self._resample = Resampler(self.ops)
+        self._budget = self.options.memory * 1e6
+        if pool := getattr(self.ops, "pool", None):  # so that any one tensor has room in a texture
+            self._budget = min(self._budget, 8 * pool.context.limits.texture_side**2)
 
-    @overload
-    def __call__(self, picture: Image.Image) -> Image.Image: ...
+    def __reduce__(self) -> tuple[Callable[[], Filter], tuple[()]]:
+        return self._reopen, ()
 
-    @overload
-    def __call__(self, picture: np.ndarray) -> np.ndarray: ...
+    @property
+    def scale(self) -> int | Fraction:
+        """How much the models enlarge a picture, before the options `scale` and `size`."""
+        scale = math.prod((network.geometry.scale for network in self._networks if not network.mask), start=Fraction(1))
+        return scale.numerator if scale.denominator == 1 else scale
 
-    def __call__(self, picture: Image.Image | np.ndarray) -> Image.Image | np.ndarray:
-        """Filter a PIL image, or an HW or HWC array of uint8 or of floats in 0..1."""
+    @property
+    def summary(self) -> str:
+        """One line on what was found about each model, and what was assumed."""
+        return "; ".join(network.summary for network in self._networks)
+
+    def __call__(self, picture: Any, *, progress: Progress | None = None, **keywords: Any) -> Any:
+        """Filter a PIL image, a pygame Surface, a texture, or an HW or HWC array of uint8, uint16 or floats in 0..1.
+
+        `progress` is called with the fraction that is done. The other keywords are for surfaces and textures.
+        """
+        if not isinstance(picture, Image.Image | np.ndarray):
+            return _live().call(self, picture, **keywords)
+        if keywords:
+            raise InputError(f"{min(keywords)!r} does not apply to a PIL image or an array.")
         if isinstance(picture, Image.Image):
             source = normalise(picture)
-            return like(source, self(np.asarray(source)))
-        _check_array(picture)
-        result = self._filter_pixels(np.atleast_3d(picture))
-        return result[..., 0] if picture.ndim == 2 else result
+            pixels = self(np.asarray(source), progress=progress)
+            return like(source, pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
+        check_array(picture)
+        result = self._filter_pixels(np.atleast_3d(picture), progress)
+        return result[..., 0] if picture.ndim == 2 and result.shape[2] == 1 else result
+
+    def start(self, picture: Any, **keywords: Any) -> Any:
+        """A job that filters `picture` a step at a time."""
+        return _live().start(self, picture, **keywords)
+
+    def apply(self, colours: Tensor, alpha: Tensor | None = None) -> tuple[Tensor, Tensor | None]:
+        """Filter whole NCHW float32 planes in 0..1, without reading back or waiting."""
+        return split_alpha(self.ops, self.apply_planes(join_alpha(self.ops, colours, alpha)))
+
+    def apply_planes(self, planes: Tensor) -> Tensor:
+        """Like `apply`, with any alpha as the last plane."""
+        return self._run(planes, None, Run(math.inf))  # type: ignore[return-value]
 
     def prepare(self, size: tuple[int, int]) -> None:
         """Compile and allocate now for many pictures of `(width, height)`."""
-        if np.shape(size) != (2,) or not all(isinstance(side, int | np.integer) and side > 0 for side in size):
-            raise InputError(f"A size is (width, height) in whole pixels, not {size!r}.")
-        width, height = size
-        for stage in self._stages:
-            stage.prepare(width, height)
-            width, height = width * stage.scale, height * stage.scale
-        self(probe_picture(*size, channels=3))  # compiles the conversions at either end
+        self._filter_pixels(_sample(*checked_size(size)), preparing=True)
+        if self.ops.device_type == "gpu":
+            _live().prepare(self, size)
 
-    def _filter_pixels(self, pixels: np.ndarray) -> np.ndarray:
-        ops = self.ops
-        if pixels.shape[2] in (1, 3):
-            return to_pixels(ops, self._filter_planes(to_planes(ops, pixels)), pixels.dtype)
-        colours, alpha = to_planes(ops, pixels[..., :-1]), to_planes(ops, pixels[..., -1:])
-        new_alpha = enlarge(ops, alpha, self.scale)
-        if pixels[..., -1].all():
-            result = self._filter_planes(colours)
-        else:
-            filtered = self._filter_planes(spread_colours(ops, colours, alpha))
-            result = ops.where(ops.greater(new_alpha, 0.0), filtered, enlarge(ops, colours, self.scale))
-        return to_pixels(ops, ops.concat(result, new_alpha, axis=1), pixels.dtype)
+    def result_shape(self, shape: Shape) -> Shape:
+        """The (height, width, channels) of the result for a picture of this shape."""
+        *_, (last, given) = self._shapes(shape)
+        height, width, channels = last.result_shape(given)
+        return (*(self._asked_size(shape) or (height, width)), channels)
 
-    def _filter_planes(self, planes: Tensor) -> Tensor:
-        for stage in self._stages:
-            planes = stage(planes)
-        return planes
+    def estimate_seconds(self, size: tuple[int, int]) -> float:
+        """About how long a picture of `(width, height)` takes, from timing smaller ones."""
+        (width, height), run = checked_size(size), self._new_run()
+        side = 64
+        while True:
+            sample = _sample(min(width, side), min(height, side))
+            self._filter_pixels(sample, resized=False)  # compiles
+            began = time.perf_counter()
+            self._filter_pixels(sample, resized=False)
+            seconds = time.perf_counter() - began
+            if seconds > TELLING_SECONDS or side >= max(width, height):
+                return seconds * self._work((height, width, 3), run) / self._work(sample.shape, run)
+            side *= 4 if seconds < TELLING_SECONDS / 4 else 2
+
+    def _check_options(self) -> None:
+        if self.options.cutout and not any(network.mask for network in self._networks):
+            raise InputError("--cutout needs a model that gives a mask: one channel from a colour picture.")
+        pictures = [name for network in self._networks for name in network.pictures]
+        if self.options.model_output not in (None, *pictures):
+            raise InputError(f"--model-output takes one of {pictures}, not {self.options.model_output!r}.")
+
+    def _step(self, network: Network) -> Step:
+        step: Step = Stage(self.ops, network, float(self.options.strength))
+        if network.mask:
+            size = network.geometry.size if network.geometry.baked else None
+            step = Masking(self.ops, step, size, self.options.cutout)
+        return Averaging(self.ops, step) if self.options.average else step
+
+    def _shapes(self, shape: Shape) -> Iterator[tuple[Step, Shape]]:
+        """Each step, and the shape that it is given."""
+        for step in self._steps:
+            yield step, shape
+            shape = step.result_shape(shape)
+
+    def _work(self, shape: Shape, run: Run) -> float:
+        return sum(step.work(given, run) for step, given in self._shapes(shape))
+
+    def _asked_size(self, shape: Shape) -> tuple[int, int] | None:
+        size = self.options.result_size(shape[1], shape[0])
+        return size and (size[1], size[0])
+
+    def _new_run(self) -> Run:
+        return Run(self._budget, self.options.tile, checking=True)
+
+    def _run(self, picture: Picture, dtype: np.dtype | None, run: Run, resized: bool = True) -> Picture:
+        size = self._asked_size(shape_of(picture)) if resized else None
+        for step in self._steps:
+            picture = step(picture, run.between if size or step is not self._steps[-1] else dtype, run)
+        return self._resample(picture, size, dtype, run) if size else picture
+
+    def _filter_pixels(
+        self, pixels: np.ndarray, progress: Progress | None = None, preparing: bool = False, resized: bool = True
+    ) -> np.ndarray:
+        shape, white = pixels.shape, 1 if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).max
+        if shape[2] % 2 == 0 and pixels[..., -1].min() == white:  # an opaque alpha need not be sent
+            result = self._filter_pixels(pixels[..., :-1], progress)
+            if result.shape[2] == self.result_shape(shape)[2]:
+                return result
+            return np.dstack([result, np.broadcast_to(np.array(white, result.dtype), result.shape[:2])])
+        run = dataclasses.replace(self._new_run(), preparing=preparing)
+        while True:
+            try:
+                filtered = self._run(pixels, pixels.dtype, self._fitted(run, pixels, progress), resized)
+                break
+            except DeviceError as error:
+                if "smaller input" not in str(error) or run.budget < LEAST_BUDGET:
+                    raise
+            self.ops.reset_allocator()
+            run = dataclasses.replace(run, budget=run.budget / 2, tile=run.tile and (run.tile + 1) // 2)
+        self._budget = run.budget
+        if progress:
+            progress(1.0)
+        return np.asarray(filtered)
+
+    def _fitted(self, run: Run, pixels: np.ndarray, progress: Progress | None) -> Run:
+        """`run`, with the pictures between its steps in main memory unless every step has room on the device."""
+        shapes = list(self._shapes(pixels.shape))
+        last = shapes[-1][0].result_shape(shapes[-1][1])
+        size = self._asked_size(pixels.shape)
+        fits = all(step.fits(shape, run) for step, shape in shapes) and not (
+            size and Resampler.bands(last, size, run) > 1
+        )
+        run = dataclasses.replace(run, between=None if fits else np.dtype("f4" if pixels.dtype.kind == "f" else "u2"))
+        if progress:
+            total, done = self._work(pixels.shape, run), 0.0
+
+            def report(work: float) -> None:
+                nonlocal done
+                done += work
+                progress(min(done / total, 1.0))
+
+            run.report = report
+        return run
 
 
-def _check_array(picture: object) -> None:
-    if not isinstance(picture, np.ndarray):
-        raise InputError(f"A filter takes a PIL image or a NumPy array, not {type(picture).__name__}.")
+def _live() -> Any:
+    from pixelops.imaging import live  # loads OpenGL, which the CPU does without
+
+    return live
+
+
+def _sample(width: int, height: int) -> np.ndarray:
+    return np.random.default_rng(0).integers(64, 192, (height, width, 3), np.uint8)
+
+
+def checked_size(size: tuple[int, int]) -> tuple[int, int]:
+    if np.shape(size) != (2,) or not all(isinstance(side, int | np.integer) and side > 0 for side in size):
+        raise InputError(f"A size is (width, height) in whole pixels, not {size!r}.")
+    return int(size[0]), int(size[1])
+
+
+def check_array(picture: np.ndarray) -> None:
     if picture.ndim not in (2, 3) or picture.size == 0 or np.atleast_3d(picture).shape[2] > 4:
         raise InputError(f"A picture has shape (height, width) or (height, width, 1 to 4), not {picture.shape}.")
-    if picture.dtype == np.uint8:
+    if picture.dtype in (np.uint8, np.uint16):
         return
     if picture.dtype.kind != "f":
-        raise InputError(f"A picture holds uint8, or floats in 0..1, not {picture.dtype}.")
+        raise InputError(f"A picture holds uint8, uint16, or floats in 0..1, not {picture.dtype}.")
     if not 0 <= picture.min() <= picture.max() <= 1:
         raise InputError(
             f"A picture's floats lie in 0..1, not {picture.min():g}..{picture.max():g}. Scale or clip them."

@@ -31,7 +31,9 @@ class Options:
     )
     strength: float = option(1.0, "how much of each model's effect to apply: 0 is none, 1 is all", type=float)
     average: bool = option(False, "average over the 8 flips and rotations: cleaner, but slower", action="store_true")
-    tile: int | None = option(None, "the longest side of a tile (default: from --memory)", type=int, metavar="N")
+    tile: int | None = option(
+        None, "the side of a tile, without its overlap (default: from --memory)", type=int, metavar="N"
+    )
     memory: float = option(512, "the megabytes of GPU memory to work in (default: 512)", type=float, metavar="MB")
 
     def __post_init__(self) -> None:

@@ -5,36 +5,71 @@ from __future__ import annotations
 import numpy as np
 
 from pixelops.cpu.ops import CPUOps
-from pixelops.tensor import Tensor, constant
+from pixelops.ops.interpolation import Stretch
+from pixelops.tensor import HostTensor, Shape, Tensor, constant
+
+Picture = Tensor | np.ndarray  # planes on the device, or (height, width, channels) pixels in main memory
+Taps = tuple[np.ndarray, np.ndarray]
 
 LUMA_WEIGHTS = constant(np.reshape([0.299, 0.587, 0.114], (1, 3, 1, 1)), np.float32)  # BT.601, as in JPEG
 
 
-def to_planes(ops: CPUOps, pixels: np.ndarray) -> Tensor:
-    """Upload (height, width, channels) bytes or floats."""
-    if pixels.dtype != np.uint8:
-        return ops.transpose(ops.tensor(pixels[None].astype(np.float32)), perm=[0, 3, 1, 2])
-    return ops.mul(ops.cast(ops.transpose(ops.tensor(pixels[None]), perm=[0, 3, 1, 2]), to=np.float32), 1 / 255)
+def shape_of(picture: Picture) -> Shape:
+    """Height, width and channels."""
+    return picture.shape if picture.ndim == 3 else (*picture.shape[2:], picture.shape[1])
 
 
-def to_pixels(ops: CPUOps, planes: Tensor, dtype: np.dtype) -> np.ndarray:
-    """Read back (height, width, channels) bytes or floats."""
-    planes = ops.clip(planes, 0.0, 1.0)
-    if dtype == np.uint8:
-        planes = ops.cast(ops.round(ops.mul(planes, 255.0)), to=np.uint8)
-    return ops.transpose(planes, perm=[0, 2, 3, 1]).numpy()[0].astype(dtype, copy=False)
+def as_tensor(picture: Picture) -> Tensor:
+    """Planes as they are, or pixels ready for upload."""
+    if isinstance(picture, Tensor):
+        return picture
+    return HostTensor(np.ascontiguousarray(picture, np.float32 if picture.dtype.kind == "f" else None))
 
 
-def luma(ops: CPUOps, rgb: Tensor) -> Tensor:
-    return ops.reduce_sum(ops.mul(rgb, LUMA_WEIGHTS), [1])
+def to_planes(ops: CPUOps, x: Tensor) -> Tensor:
+    """Planes from pixels. Planes stay as they are."""
+    if x.ndim == 4:
+        return x
+    planes = ops.cast(ops.unsqueeze(ops.transpose(x, perm=[2, 0, 1]), [0]), to=np.float32)
+    return planes if x.dtype.kind == "f" else ops.mul(planes, 1 / np.iinfo(x.dtype).max)
 
 
-def enlarge(ops: CPUOps, planes: Tensor, scale: int) -> Tensor:
-    """Bicubic resampling, with Pillow's kernel and borders."""
-    if scale == 1:
-        return planes
-    scales = [1.0, 1.0, float(scale), float(scale)]
-    return ops.resize(planes, None, scales, mode="cubic", cubic_coeff_a=-0.5, exclude_outside=1)
+def to_pixels(ops: CPUOps, planes: Tensor, dtype: np.dtype) -> Tensor:
+    """Pixels of an integer `dtype`, or else of float32."""
+    if dtype.kind != "f":
+        planes = ops.cast(ops.round(ops.mul(planes, float(np.iinfo(dtype).max))), to=dtype)
+    return ops.transpose(ops.squeeze(planes, [0]), perm=[1, 2, 0])
+
+
+def split_alpha(ops: CPUOps, planes: Tensor) -> tuple[Tensor, Tensor | None]:
+    if planes.shape[1] % 2:
+        return planes, None
+    return ops.slice(planes, [0], [-1], [1]), ops.slice(planes, [-1], [4], [1])
+
+
+def join_alpha(ops: CPUOps, colours: Tensor, alpha: Tensor | None) -> Tensor:
+    return colours if alpha is None else ops.concat(colours, alpha, axis=1)
+
+
+def luma(ops: CPUOps, planes: Tensor) -> Tensor:
+    return planes if planes.shape[1] == 1 else ops.reduce_sum(ops.mul(planes, LUMA_WEIGHTS), [1])
+
+
+def bicubic(source: int, size: int) -> Taps:
+    """The indices and weights that resample an axis, with Pillow's kernel and borders."""
+    if source == size:
+        return np.arange(size, dtype=np.int32)[None], np.ones((1, size))
+    return Stretch(source, size, size / source).taps("half_pixel", -0.5, antialias=True, exclude_outside=True)
+
+
+def resample(ops: CPUOps, planes: Tensor, rows: Taps, columns: Taps) -> Tensor:
+    """Shrinking comes first and growing last, which keeps the step between them small."""
+    for axis, (indices, weights) in sorted(
+        {2: rows, 3: columns}.items(), key=lambda x: x[1][0].shape[1] / planes.shape[x[0]]
+    ):
+        if len(indices) > 1:
+            planes = ops._blend(planes, axis, indices, weights)
+    return planes
 
 
 def spread_colours(ops: CPUOps, colours: Tensor, alpha: Tensor) -> Tensor:

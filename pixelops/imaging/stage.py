@@ -1,112 +1,222 @@
-"""One model of a filter, and what it takes and gives as a picture."""
+"""One model of a filter, run on the whole picture or on tiles of it."""
 
 from __future__ import annotations
+
+import itertools
+import math
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pixelops.cpu.ops import CPUOps
-from pixelops.errors import InputError, ModelError
-from pixelops.imaging.builtin import find_model
-from pixelops.imaging.planes import enlarge, luma, to_planes
-from pixelops.session import InferenceSession
-from pixelops.tensor import Tensor
+from pixelops.imaging.core import core_graph, result_channels
+from pixelops.imaging.network import GIVEN, Network
+from pixelops.imaging.planes import Picture, shape_of
+from pixelops.imaging.program import LARGEST, Program, Run, step
+from pixelops.imaging.statistics import Statistic, fed, in_rounds
+from pixelops.imaging.steps import Step, planes_bytes
+from pixelops.imaging.survey import Survey, survey
+from pixelops.imaging.tiling import Cuts, pieces, stitched
+from pixelops.imaging.tracks import Track
+from pixelops.model.graph import Graph
+from pixelops.tensor import HostTensor, Shape, Tensor
 
-FLOAT_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16, "tensor(double)": np.float64}
-PROBE_SIDE = 64
+HOST = CPUOps()
+SLACK = 1.6  # the textures of a plan, over the tensors that are alive at once
+TILE_SHARE = 0.7  # of the memory limit; the rest is for idle textures, left by other steps and pictures
+LEAST_ADVANCE = 32
+USUAL_OVERLAP = 256  # tiles grow to hold this much even beyond the memory limit, to stay exact
 
 
-def probe_picture(width: int, height: int, channels: int) -> np.ndarray:
-    """Gradients and hard edges, clear of black and white, as (height, width, channels) bytes."""
-    y, x = np.ogrid[0 : 1 : height * 1j, 0 : 1 : width * 1j]
-    disc = np.hypot(x - 0.5, y - 0.5) < 0.3
-    ramps = np.dstack(np.broadcast_arrays(x, y, (x + y) / 2))[..., :channels]
-    return (25 + 205 * np.where(disc[..., None], 1 - ramps, ramps)).astype(np.uint8)
+class Core(NamedTuple):
+    """The stage for pictures of one number of channels."""
+
+    survey: Survey
+    rounds: list[list[Statistic]]
+    tiles: Program
 
 
-class Stage:
-    """A model from NCHW planes in 0..1 to as many planes, a whole number of times as large. Others are refused."""
+class Tiles(NamedTuple):
+    cuts: tuple[Cuts, Cuts]
+    fades: tuple[int, int]  # in pixels of the result; none where tiles agree exactly
 
-    def __init__(self, name: str, ops: CPUOps) -> None:
-        self.name, self.ops = name, ops
-        self._session = InferenceSession(find_model(name), ops=ops)
-        self._read_signature()
-        self.scale = self._probe()
+    @property
+    def total(self) -> int:
+        return math.prod(len(cuts.starts) for cuts in self.cuts)
 
-    def __call__(self, planes: Tensor) -> Tensor:
-        """Filter grey or RGB planes. Either kind stays what it is."""
-        ops, (_, channels, height, width) = self.ops, planes.shape
-        self._check_size(width, height)
-        if channels == self.channels:
-            return self._filter(planes)
-        if channels == 1:
-            return luma(ops, self._filter(ops.expand(planes, [1, 3, height, width])))
-        brightness = luma(ops, planes)
-        chroma = enlarge(ops, ops.sub(planes, brightness), self.scale)
-        return ops.clip(ops.add(self._filter(brightness), chroma), 0.0, 1.0)
 
-    def prepare(self, width: int, height: int) -> None:
-        self._check_size(width, height)
-        self._session.prepare({self._input: (1, self.channels, height, width)})
+class Stage(Step):
+    def __init__(self, ops: CPUOps, network: Network, strength: float) -> None:
+        self.ops, self.network, self.geometry = ops, network, network.geometry
+        self._graph = core_graph(network, strength)
+        self._whole = Program(ops, self._watched(self._graph), self._padded, self._cropped, network.name)
+        self._core = cache(self._make_core)
 
-    def _read_signature(self) -> None:
-        inputs, outputs = self._session.get_inputs(), self._session.get_outputs()
-        if len(inputs) != 1:
-            raise self._refusal(f"it has {len(inputs)} inputs")
-        pictures = [output for output in outputs if not output.shape or len(output.shape) == 4]
-        if len(pictures) != 1:
-            raise self._refusal(f"it has {len(pictures)} picture outputs")
-        (source,), (result,) = inputs, pictures
-        if source.type not in FLOAT_TYPES or result.type not in FLOAT_TYPES:
-            raise self._refusal(f"it takes {source.type} and gives {result.type}")
-        sizes = [size if isinstance(size, int) and size > 0 else None for size in source.shape or [None] * 4]
-        if len(sizes) != 4 or sizes[0] not in (1, None) or sizes[1] not in (1, 3, None) or sizes[3] in (1, 3):
-            raise self._refusal(f"its input has shape {source.shape}")
-        self._input, self._output, self._dtype = source.name, result.name, FLOAT_TYPES[source.type]
-        self.channels, self._height, self._width = sizes[1] or 3, sizes[2], sizes[3]
+    def result_shape(self, shape: Shape) -> Shape:
+        return (*map(self.geometry.scaled, shape[:2]), result_channels(self.network, shape[2]))
 
-    def _probe(self) -> int:
-        """Run a known picture, to learn the scale and to see that a picture in 0..1 comes out."""
-        width, height = self._width or PROBE_SIDE, self._height or PROBE_SIDE
-        result = self._run(to_planes(self.ops, probe_picture(width, height, self.channels))).numpy()
-        scale = max(result.shape[-1] // width, 1) if result.ndim else 1
-        if result.shape != (1, self.channels, scale * height, scale * width):
-            raise self._refusal(f"it turns shape {(1, self.channels, height, width)} into {result.shape}")
-        # Sharpening overshoots and brightening saturates, so only a result that is far out counts.
-        stray = np.mean((result < -0.25) | (result > 1.5)) > 0.2
-        flat = np.ptp(result.clip(0, 1)) < 0.01
-        if stray or flat or not np.isfinite(result).all():
-            raise self._refusal(f"it turns a picture in 0..1 into values in {result.min():.3g}..{result.max():.3g}")
-        return scale
+    def fits(self, shape: Shape, run: Run) -> bool:
+        if self.geometry.baked:
+            return 3 * planes_bytes(shape, self.result_shape(shape)) <= run.budget
+        return self._tiles(shape, run).total == 1
 
-    def _check_size(self, width: int, height: int) -> None:
-        if self._width not in (None, width) or self._height not in (None, height):
-            raise InputError(
-                f"{self.name} takes only pictures of {self._width or 'any'}x{self._height or 'any'} pixels, "
-                f"not {width}x{height}. Resize the picture, or export the model with a dynamic size."
+    def work(self, shape: Shape, run: Run) -> float:
+        tiles, core = self._tiles(shape, run), self._core(shape[2])
+        # On average, a pass for statistics runs half of the model.
+        passes = 1 + len(core.rounds) / 2 * (tiles.total > 1)
+        return passes * tiles.total * self._tile_work(core, tiles)
+
+    def __call__(self, picture: Picture, dtype: np.dtype | None, run: Run) -> Picture:
+        if run.budget == math.inf and not self.geometry.baked:
+            return self._whole(picture, dtype, run)
+        shape = shape_of(picture)
+        tiles, core = self._tiles(shape, run), self._core(shape[2])
+        if tiles.total == 1:
+            result = self._whole(picture, dtype, run)
+            run.report(self._tile_work(core, tiles))
+            return result
+        if any(tiles.fades) and self.geometry.local and not self.geometry.baked:
+            warnings.warn(
+                f"{self.network.name} sees farther than a tile, so tiles are blended. Raise --memory to avoid that.",
+                stacklevel=2,
             )
-
-    def _run(self, planes: Tensor) -> Tensor:
-        try:
-            (result,) = self._session.run_tensors([self._output], {self._input: self.ops.cast(planes, to=self._dtype)})
-        except (InputError, ModelError) as error:
-            raise type(error)(f"{self.name} fails on a picture of shape {planes.shape}: {error}") from error
-        return self.ops.cast(result, to=np.float32)
-
-    def _filter(self, planes: Tensor) -> Tensor:
-        ops, (_, channels, height, width) = self.ops, planes.shape
-        result = self._run(planes)
-        if result.shape != (1, channels, self.scale * height, self.scale * width):
-            raise InputError(
-                f"{self.name} turns a {width}x{height} picture into shape {result.shape}, which is not {self.scale} "
-                "times its size. Crop the picture to a size that the model's strides divide."
+        ops, axis = (self.ops, 2) if dtype is None else (HOST, 0)
+        bands = self._bands(picture, dtype, run, tiles, self._statistics(picture, run, tiles))
+        if fade := tiles.fades[0]:
+            bands = (
+                [strip] for strip in stitched(ops, (ops.concat(*band, axis=axis + 1) for band in bands), axis, fade)
             )
-        # Clipping would hide NaN and infinity as black or white pixels.
-        if not np.isfinite(ops.reduce_max(ops.abs(result)).numpy()).all():
-            raise ModelError(f"{self.name} gives NaN or infinity for this picture. If the precision is fp16, try fp32.")
-        return ops.clip(result, 0.0, 1.0)
+        if dtype is None:
+            return ops.concat(*(ops.concat(*band, axis=3) for band in bands), axis=2)
+        rest = result = np.empty(self.result_shape(shape), dtype)
+        for band in bands:
+            rows, rest = np.split(rest, [band[0].shape[0]])
+            np.concatenate([part.array for part in band], axis=1, out=rows)
+        return result
 
-    def _refusal(self, cause: str) -> ModelError:
-        return ModelError(
-            f"{self.name} cannot be a filter: {cause}. A filter takes one float NCHW picture in 0..1, grey or RGB, "
-            "and gives one like it, a whole number of times as large. InferenceSession runs other models."
+    # The whole picture
+
+    def _watched(self, graph: Graph) -> Graph:
+        if self.network.built_in:  # their values are bounded
+            return graph
+        largest = step(lambda ops, x: ops.reduce_max(ops.abs(x)), [GIVEN], LARGEST)
+        return replace(graph, nodes=(*graph.nodes, largest), outputs=(*graph.outputs, LARGEST))
+
+    def _window(self, ops: CPUOps, x: Tensor, starts: tuple[int, ...], sizes: list[int]) -> Tensor:
+        """Part of the padded picture, from planes or pixels."""
+        before = [self.geometry.lead(side) - start for side, start in enumerate(starts)]
+        after = [size - pixels - lead for size, pixels, lead in zip(sizes, shape_of(x), before, strict=False)]
+        # A wide margin of one colour would mislead a model that takes in the whole of a tile.
+        wide = self.geometry.baked and max(after) > self.geometry.multiple + max(self.geometry.lost)
+        misleads = wide and (not self.geometry.local or self._core(shape_of(x)[2]).rounds)
+        return ops.pad(
+            x, before + after, None, [2, 3] if x.ndim == 4 else [0, 1], mode="reflect" if misleads else "edge"
         )
+
+    def _padded(self, ops: CPUOps, planes: Tensor) -> Tensor:
+        return self._window(
+            ops, planes, (0, 0), [self.geometry.padded(side, planes.shape[2 + side]) for side in (0, 1)]
+        )
+
+    def _cropped(self, ops: CPUOps, result: Tensor, source: Tensor) -> Tensor:
+        return ops._slice(result, {2 + side: self.geometry.kept(side, shape_of(source)[side]) for side in (0, 1)})
+
+    # Tiles
+
+    def _make_core(self, channels: int) -> Core:
+        found = survey(self._graph, channels, self.geometry.size)
+        statistics = found.statistics if self.geometry.local else []
+        graph = self._watched(fed(self._graph, statistics, self.geometry.baked))
+        return Core(found, in_rounds(self._graph, statistics), Program(self.ops, graph, name=self.network.name))
+
+    @staticmethod
+    def _tile_work(core: Core, tiles: Tiles) -> float:
+        return core.survey.tally.work * math.prod(cuts.size for cuts in tiles.cuts) / math.prod(core.survey.size)
+
+    def _area(self, found: Survey, budget: float) -> float:
+        """How many pixels have room. A result that is watched for NaN takes a texture of its own."""
+        watched = 0 if self.network.built_in else planes_bytes(found.outputs[0].shape[2:])
+        spare = max(budget - self.network.weight_bytes, budget / 4)
+        return spare * math.prod(found.size) / (SLACK * (found.tally.peak + watched))
+
+    def _tiles(self, shape: Shape, run: Run) -> Tiles:
+        geometry, found = self.geometry, self._core(shape[2]).survey
+        area = self._area(found, run.budget)
+        if area < geometry.padded(0, shape[0]) * geometry.padded(1, shape[1]):
+            area *= TILE_SHARE
+        cuts: list[Cuts] = []
+        fades = []
+        for side in (0, 1):
+            room = area / cuts[0].size if side else max(area**0.5, area / geometry.padded(1, shape[1]))
+            room = geometry.size[side] if geometry.baked else min(room, 2**31)
+            overlap, blended = found.overlap(side), 0
+            roomy = overlap <= 0.75 * room or (not geometry.baked and (overlap <= USUAL_OVERLAP or run.tile))
+            if not (geometry.local and found.tracks and roomy):
+                blended = max(int(min(room, run.tile or room) if not geometry.baked else room) // 4, 8)
+                overlap = max(math.ceil(geometry.lost[side] / geometry.scale), 0) + blended
+            longest = overlap + run.tile if run.tile else max(room, overlap + max(LEAST_ADVANCE, overlap // 3))
+            cuts.append(Cuts.of(geometry, side, shape[side], longest, overlap))
+            fades.append(int(blended * geometry.scale / 2) * (len(cuts[-1].starts) > 1))
+        return Tiles((cuts[0], cuts[1]), (fades[0], fades[1]))
+
+    def _tile(self, picture: Picture, tiles: Tiles, starts: tuple[int, int]) -> Picture:
+        sizes = [cuts.size for cuts in tiles.cuts]
+        if isinstance(picture, Tensor):
+            return self._window(self.ops, picture, starts, sizes)
+        return self._window(HOST, HostTensor(picture), starts, sizes).array
+
+    def _statistics(self, picture: Picture, run: Run, tiles: Tiles) -> dict[str, Any]:
+        """Each round of statistics takes one pass over the tiles, as far into the model as they lie."""
+        core = self._core(shape_of(picture)[2])
+        feeds: dict[str, Any] = {}
+        for statistics in core.rounds:
+            feeds |= {statistic.name: statistic.start() for statistic in statistics}
+            parts = [_parts(statistic, tiles, core.survey) for statistic in statistics]
+            for starts in itertools.product(tiles.cuts[0].starts, tiles.cuts[1].starts):
+                given = {statistic.part: next(part) for statistic, part in zip(statistics, parts, strict=True)}
+                names = tuple(statistic.updated for statistic in statistics)
+                values = core.tiles.values(names, self._tile(picture, tiles, starts), run, feeds | given)
+                feeds |= {statistic.name: value for statistic, value in zip(statistics, values, strict=True)}
+                run.report(self._tile_work(core, tiles) / 2)
+        return feeds
+
+    def _bands(
+        self, picture: Picture, dtype: np.dtype | None, run: Run, tiles: Tiles, feeds: dict[str, Any]
+    ) -> Iterator[list[Tensor]]:
+        """The result of each row of tiles, in parts to lay side by side."""
+        shape = shape_of(picture)
+        core, (ops, axis) = self._core(shape[2]), (self.ops, 2) if dtype is None else (HOST, 0)
+
+        def places(side: int) -> list[tuple[int, range]]:
+            cuts, found, fade = tiles.cuts[side], core.survey, tiles.fades[side]
+            count = found.outputs[0].shape[2 + side]
+            track = found.tracks[side] if found.tracks and not fade else Track(0, count, 1 / self.geometry.scale)
+            kept = pieces(cuts.shares(track, found.size[side]), self.geometry.kept(side, shape[side]), fade)
+            return list(zip(cuts.starts, kept, strict=True))
+
+        def result(top: int, rows: range, left: int, columns: range) -> Tensor:
+            tile = core.tiles(self._tile(picture, tiles, (top, left)), dtype, run, feeds)
+            run.report(self._tile_work(core, tiles))
+            return ops._slice(tile if isinstance(tile, Tensor) else HostTensor(tile), {axis: rows, axis + 1: columns})
+
+        for row in places(0):
+            parts = (result(*row, *column) for column in places(1))
+            yield list(stitched(ops, parts, axis + 1, tiles.fades[1]))
+
+
+def _parts(statistic: Statistic, tiles: Tiles, found: Survey) -> Iterator[list[Tensor]]:
+    """The value of `statistic.part` for each tile."""
+    owned = []
+    for cuts, track, surveyed in zip(tiles.cuts, statistic.tracks, found.size, strict=True):
+        shares = cuts.shares(track, surveyed)
+        places = np.arange(shares[-1].stop)
+        owned.append([np.float32((places >= share.start) & (places < share.stop)) for share in shares])
+    total = 0.0
+    for rows, columns in itertools.product(*owned):
+        count = float(rows.sum()) * float(columns.sum())
+        total += count
+        yield [HostTensor(rows), HostTensor(columns), HostTensor(np.float32(count / total))]

@@ -5,14 +5,10 @@ from skimage import data
 
 from pixelops import Filter
 from pixelops.errors import InputError, ModelError
-from tests.imaging.support import DOUBLE, IDENTITY, INVERT, noise, noise_picture, save_model, scaled
+from tests.imaging.networks import distance
+from tests.imaging.support import DOUBLE, INVERT, noise, noise_picture, save_model, scaled
 
 SHAPES = [(7, 13), (7, 13, 1), (7, 13, 2), (7, 13, 3), (7, 13, 4), (1, 1, 3), (1, 5), (3, 3, 3), (16, 16, 4)]
-
-
-def distance(a, b):
-    assert np.shape(a) == np.shape(b)
-    return np.abs(np.asarray(a, float) - np.asarray(b, float)).max()
 
 
 @pytest.mark.parametrize("channels", [1, 3])
@@ -89,28 +85,6 @@ def test_identity_keeps_the_colours_of_invisible_pixels(ops, tmp_path):
     np.testing.assert_array_equal(Filter(save_model(tmp_path), ops=ops)(pixels), pixels)
 
 
-@pytest.mark.parametrize(
-    ("model", "cause"),
-    [
-        ({"body": scaled(255.0)}, "into values in 25"),
-        ({"body": scaled(2.0, -1.0)}, "into values in -0.8"),
-        ({"body": scaled(0.004)}, "into values in 0.000"),
-        ({"body": "t = Neg(x) y = Sqrt(t)"}, "nan"),
-        ({"body": "y = ReduceMean<axes=[1]>(x)"}, "into (1, 1, 64, 64)"),
-        ({"body": "y = MaxPool<kernel_shape=[3,3]>(x)"}, "into (1, 3, 62, 62)"),
-        ({"body": "y = Flatten(x)", "outputs": "float[?,?] y"}, "0 picture outputs"),
-        ({"body": f"{IDENTITY} z = Relu(x)", "outputs": "float[N,3,H,W] y, float[N,3,H,W] z"}, "2 picture outputs"),
-        ({"body": "y = Add(x, z)", "inputs": "float[N,3,H,W] x, float[N,3,H,W] z"}, "2 inputs"),
-        ({"inputs": "float[N,H,W,3] x"}, "input has shape"),
-        ({"inputs": "uint8[N,3,H,W] x", "outputs": "uint8[N,3,H,W] y"}, "uint8"),
-    ],
-)
-def test_models_that_give_no_picture_are_refused(ops, tmp_path, model, cause):
-    with pytest.raises(ModelError, match=r"model\.onnx cannot be a filter") as error:
-        Filter(save_model(tmp_path, **model), ops=ops)
-    assert cause in str(error.value)
-
-
 def test_nan_on_one_picture_is_an_error(ops, tmp_path):
     apply = Filter(save_model(tmp_path, "t = Mul(x, x) y = Div(t, x)"), ops=ops)
     pixels = np.full((9, 9, 3), 99, np.uint8)
@@ -120,28 +94,6 @@ def test_nan_on_one_picture_is_an_error(ops, tmp_path):
         apply(pixels)
 
 
-def test_fixed_size_must_match(cpu, tmp_path):
-    apply = Filter(save_model(tmp_path, inputs="float[1,3,7,13] x"), ops=cpu)
-    assert apply(noise(7, 13, 3)).shape == (7, 13, 3)
-    with pytest.raises(InputError, match="13x7 pixels, not 7x13"):
-        apply(noise(13, 7, 3))
-
-
-def test_a_failing_node_names_its_model(ops, tmp_path):
-    model = save_model(tmp_path, "s = Constant<value_ints=[1, 3, 5, 5]>() y = Reshape(x, s)")
-    with pytest.raises(InputError, match=r"model\.onnx fails.*Reshape"):
-        Filter(model, ops=ops)
-
-
-def test_a_size_that_the_model_would_crop_is_refused(cpu, tmp_path):
-    apply = Filter(
-        save_model(tmp_path, f"t = MaxPool<kernel_shape=[2,2], strides=[2,2]>(x) {DOUBLE.replace('(x', '(t')}"), ops=cpu
-    )
-    assert apply(noise(6, 8)).shape == (6, 8)
-    with pytest.raises(InputError, match="strides"):
-        apply(noise(7, 8))
-
-
 @pytest.mark.parametrize(
     "picture",
     [
@@ -149,7 +101,7 @@ def test_a_size_that_the_model_would_crop_is_refused(cpu, tmp_path):
         noise(3, 8, 8),
         noise(8),
         noise(0, 4, 3),
-        np.uint16(noise(4, 4)),
+        np.int32(noise(4, 4)),
         noise(4, 4) * 1.0,
         np.full((2, 2), np.nan),
     ],

@@ -6,7 +6,7 @@ from skimage import data
 from skimage.metrics import peak_signal_noise_ratio
 
 from pixelops import Filter
-from pixelops.imaging.builtin import BUILT_IN
+from pixelops.imaging.builtin import find_model
 from samples.evaluate_upscale2x import HELD_OUT, scores
 from samples.training_pictures import PHOTOS, TEXTURES
 
@@ -28,7 +28,7 @@ def test_beats_bicubic_after_other_reductions(cpu, reduction):
 
 def test_matches_onnxruntime(ops):
     pixels = data.astronaut()[40:117, 170:271]
-    session = onnxruntime.InferenceSession(BUILT_IN["upscale2x"])
+    session = onnxruntime.InferenceSession(find_model("upscale2x"))
     (expected,) = session.run(None, {"picture": np.float32(pixels / 255).transpose(2, 0, 1)[None]})
     expected = expected[0].transpose(1, 2, 0).clip(0, 1) * 255
     assert np.abs(Filter("upscale2x", ops=ops)(pixels) - expected).max() <= 0.51
@@ -59,4 +59,4 @@ def test_border_is_better_than_bicubic(cpu):
 
 
 def test_file_is_small():
-    assert BUILT_IN["upscale2x"].stat().st_size < 200_000
+    assert find_model("upscale2x").stat().st_size < 200_000

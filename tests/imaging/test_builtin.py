@@ -1,0 +1,69 @@
+import sys
+import types
+
+import numpy as np
+import onnx
+import pytest
+from scipy import ndimage
+
+from pixelops import Filter
+from pixelops.errors import ModelError, PixelOpsError
+from tests.imaging.networks import LOCAL, distance, photo, reference, save
+
+
+def gaussian(pixels, deviation):
+    return ndimage.gaussian_filter(pixels, deviation, mode="nearest", truncate=3, axes=(0, 1))
+
+
+def sobel(pixels):
+    return np.dstack(
+        [np.hypot(*(ndimage.sobel(band, axis) for axis in (0, 1))) / 4 for band in pixels.transpose(2, 0, 1)]
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "formula"),
+    [("blur", lambda x: gaussian(x, 2)), ("sharpen", lambda x: 2 * x - gaussian(x, 1)), ("edges", sobel)],
+)
+def test_classic_filters(ops, name, formula):
+    assert distance(Filter(name, ops=ops)(photo()), formula(photo().astype(float)).clip(0, 255)) <= 0.51
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """A stand-in for huggingface_hub, which serves the folder that it gives and caches as that does: with links."""
+    served, cache = tmp_path / "served", tmp_path / "cache"
+    (served / "owner/repo/onnx").mkdir(parents=True)
+
+    def hf_hub_download(repo_id, filename):
+        blob, link = cache / "blobs" / str(hash(filename)), cache / "snapshot" / filename
+        for path in (blob, link):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        blob.write_bytes((served / repo_id / filename).read_bytes())
+        link.symlink_to(blob)
+        return str(link)
+
+    monkeypatch.setitem(sys.modules, "huggingface_hub", types.SimpleNamespace(hf_hub_download=hf_hub_download))
+    return served / "owner/repo/onnx"
+
+
+def test_a_model_from_the_hub_comes_with_its_external_data(cpu, hub):
+    path = save(hub, LOCAL["plain"][0])
+    expected = reference(path, photo())
+    onnx.save(onnx.load(path), path, save_as_external_data=True, location="weights.bin", size_threshold=0)
+    assert distance(Filter("hf:owner/repo/onnx/net.onnx", ops=cpu)(photo()), expected) <= 0.51
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("hf:owner/repo", "names no file"), ("hf:owner/repo/no.onnx", "Cannot fetch"), ("hf:a/b/../c.onnx", "outside")],
+)
+def test_what_the_hub_cannot_give(cpu, hub, name, cause):
+    with pytest.raises(ModelError, match=cause):
+        Filter(name, ops=cpu)
+
+
+def test_the_hub_needs_its_extra(cpu, monkeypatch):
+    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
+    with pytest.raises(PixelOpsError, match=r"pixelops\[hub\]"):
+        Filter("hf:owner/repo/net.onnx", ops=cpu)
