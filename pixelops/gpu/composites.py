@@ -15,9 +15,11 @@ from pixelops.gpu.node import Concat, Constant, Conv, MatMul, Node, copy_node, v
 from pixelops.gpu.reductions import reduction
 from pixelops.ops.primitives import Formula, Reduction, Widths, identity_of
 from pixelops.ops.views import Pad, Permute, Reshape, Slice, Windows
-from pixelops.tensor import is_float
+from pixelops.tensor import Shape, is_float
 
 MOST_PARTS = 8  # in one concatenation, to leave samplers for what is fused with it
+FEWEST_DENSE_ROWS = 64
+POINT = Windows((1, 1), (1, 1), (1, 1))
 
 ADD = Formula("Add", np.add, "{0} + {1}", "{0} + {1}")
 MULTIPLY = Formula("Mul", np.multiply, "{0} * {1}", "{0} * {1}")
@@ -68,13 +70,29 @@ def conv(library: Library, x: Node, w: Node, windows: Windows, pads: Widths, gro
         return view_node(y, Reshape((*y.shape[:2], y.shape[3])))
     x = _padded(x, pads)
     shape = (x.shape[0], w.shape[0], *windows.positions(x.shape))
-    if len(pads) == 2 and library.serves(conv_problem(op := Conv(windows, group, 1), x, w)):
-        return Node(op, [x, w], shape, x.dtype)
+    if len(pads) == 2 and (tuned := _by_kernel(library, Conv(windows, group, 1), x, w, shape)):
+        return tuned
     # Any convolution is a sum of products over windows. The products are fused into the sum, and never stored.
     rank, depth = len(pads), w.shape[1]
     patches = view_node(x, windows, Reshape((shape[0], group, 1, depth, *shape[2:], *windows.size)))
     filters = view_node(w, Reshape((group, shape[1] // group, depth, *[1] * rank, *windows.size)))
     total = reduction("sum", _map(MULTIPLY, patches, filters), [3, *range(4 + rank, 4 + 2 * rank)])
+    return view_node(total, Reshape(shape))
+
+
+def _by_kernel(library: Library, op: Conv, x: Node, w: Node, shape: Shape) -> Node | None:
+    problem = conv_problem(op, x, w)
+    pieces, channels = library.pieces(problem), shape[op.axis]
+    if pieces == 1:
+        return Node(op, [x, w], shape, x.dtype) if library.offers(problem) else None
+    # Each run of input channels is a group that gives its share of every output.
+    rest = (w.shape[1] // pieces, *w.shape[2:])
+    w = view_node(w, Reshape((channels, pieces, *rest)), Permute((1, 0, 2, 3, 4)), Reshape((pieces * channels, *rest)))
+    before, after = shape[: op.axis], shape[op.axis + 1 :]
+    shares = Node(Conv(op.windows, pieces, op.axis), [x, w], (*before, pieces * channels, *after), x.dtype)
+    shares.wide = True
+    total = reduction("sum", view_node(shares, Reshape((*before, pieces, channels, *after))), [op.axis], window=True)
+    total.wide = False
     return view_node(total, Reshape(shape))
 
 
@@ -85,12 +103,12 @@ def matmul(library: Library, a: Node, b: Node) -> Node:
     if not is_float(a.dtype):
         left, right = view_node(a, Reshape((*a.shape, 1))), view_node(b, Reshape((*b.shape[:-2], 1, *b.shape[-2:])))
         return view_node(reduction("sum", _map(MULTIPLY, left, right), [rank - 1]), Reshape(shape))
-    pieces = _pieces(inner, math.prod(shape))
-    if pieces == 1 and isinstance(b.op, Constant) and b.size == inner * shape[-1]:
-        dense = Conv(Windows((1, 1), (1, 1), (1, 1)), 1, rank - 1)
+    # Weights that are not constant must first be drawn into the kernel's order, which a few rows do not repay.
+    if b.size == inner * shape[-1] and (isinstance(b.op, Constant) or math.prod(shape[:-1]) >= FEWEST_DENSE_ROWS):
         w = view_node(b, Reshape((inner, shape[-1], 1, 1)), Permute((1, 0, 2, 3)))
-        if library.serves(conv_problem(dense, a, w)):
-            return Node(dense, [a, w], shape, a.dtype)
+        if inner <= LONGEST_PRODUCT and (y := _by_kernel(library, Conv(POINT, 1, rank - 1), a, w, shape)):
+            return y
+    pieces = _pieces(inner, math.prod(shape))
     if pieces == 1:
         return Node(MatMul(), [a, b], shape, a.dtype)
     length = ceil_div(inner, 4 * pieces) * 4

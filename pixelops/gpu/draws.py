@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import moderngl
 
 from pixelops.gl.programs import WEIGHTS_BINDING
-from pixelops.gl.texture import BYTES, MARGIN
+from pixelops.gl.texture import BYTES, FLOAT16, MARGIN
 from pixelops.gpu.index import Lanes
 from pixelops.gpu.kernels.matmul import emit_matmul
 from pixelops.gpu.layout import Packed, Viewport
@@ -21,6 +21,10 @@ from pixelops.gpu.plan import Pass, Step
 from pixelops.gpu.reader import Reader, vector_type
 from pixelops.gpu.resources import Resources
 from pixelops.gpu.tables import Table
+
+# Truncation to float16 shrinks every tensor a little, and over fifty layers that adds up. This factor cancels the
+# mean loss, and is too small to change a number that float16 holds exactly.
+LIFT = 1.00035
 
 
 @dataclass
@@ -54,10 +58,11 @@ def write_draw(
     layout = target.layout
     width, height, layers = layout.extent
     draw = Draw(node, layers, _label(node, heart), _multiplies(heart))
+    lifted = target.format is FLOAT16 and resources.truncates
 
     def compiled(group: int, viewport: Viewport) -> Pass:
-        reader = Reader(stored, resources.context.limits, resources.half)
-        program = resources.programs.get(_source(reader, node, heart, target, group))
+        reader = Reader(stored, resources.context.limits.texture_side, resources.half)
+        program = resources.programs.get(_source(reader, node, heart, target, group, lifted))
         draw.samplers = reader.samplers
         return Pass(
             list(filter(None, itertools.starmap(program.setter, reader.uniforms().items()))), viewport, program.draw
@@ -91,7 +96,7 @@ def _weight_buffer(resources: Resources, draw: Draw, table: Node, stored: Mappin
     return buffer
 
 
-def _source(reader: Reader, node: Node, heart: Node | None, target: Stored, group: int) -> str:
+def _source(reader: Reader, node: Node, heart: Node | None, target: Stored, group: int, lifted: bool) -> str:
     layout = target.layout
     outputs = layout.outputs(reader)
     if heart is not None:
@@ -107,6 +112,8 @@ def _source(reader: Reader, node: Node, heart: Node | None, target: Stored, grou
 
     def texel(lanes: Lanes) -> str:
         value = reader.read(node, lanes)
+        if lifted:
+            value = f"({value} * {LIFT})"
         if len(lanes) < 4:  # so that the compiler drops the work for the unused lanes
             value = f"{kind}({value}.{'xyz'[: len(lanes)]}{', 0' * (4 - len(lanes))})"
         return f"vec4({value}) / 255.0" if target.format is BYTES else value

@@ -17,6 +17,8 @@ from pixelops.tensor import Shape
 
 Viewport = tuple[int, int, int, int]
 
+LONGEST_LINE = 16
+
 
 class Guard(NamedTuple):
     """A condition under which a read gives the element and not zero."""
@@ -145,12 +147,16 @@ class Packed:
     @staticmethod
     @functools.lru_cache(4096)
     def of(shape: Shape, axis: int, block: Block, side: int) -> Packed:
-        groups, room = Packed(shape, axis, block).groups, side - MARGIN
+        plain = Packed(shape, axis, block)
+        groups, room = plain.groups, side - MARGIN
         counts = _powers_of_two(groups)
         # Roughly square, for the rasteriser's sake, unless that leaves many tiles empty.
         best = max(n for n in counts if n * n <= groups and -groups % n <= groups // 16)
         counts.sort(key=lambda n: abs(math.log2(n / best)))
-        for fold, across in itertools.product([0, *reversed(_powers_of_two(room))], counts):
+        items, rows, columns = plain._cells
+        # Fragments are shaded in squares of four, so a tile that is one long line would waste half of them.
+        first = LONGEST_LINE // 2 if groups > 1 and items * rows == 1 and columns > LONGEST_LINE else 0
+        for fold, across in itertools.product([first, 0, *reversed(_powers_of_two(room))], counts):
             layout = Packed(shape, axis, block, across, fold)
             if max(layout.extent[:2]) <= room:
                 return layout

@@ -26,6 +26,7 @@ from pixelops.ops.primitives import Formula
 from pixelops.ops.views import Pad, Repeat, Slice, Windows
 
 MOST_PARTS = 4  # each needs a copy of the kernel's loop
+HEAVY = 256  # weights for each input channel, beside which a copy of the input is cheap
 AROUND = ((0, 0), (0, 0), (1, 1), (1, 1))
 TWICE = Repeat((1, 1, 2, 2))
 
@@ -71,10 +72,12 @@ def lower(order: Sequence[Node], kernels: Mapping[Node, ConvKernel]) -> dict[Nod
     lowered: dict[Node, Node] = {}
     copies: dict[tuple[Node, int], Node] = {}
 
-    def packed(x: Node, axis: int, *, in_parts: bool = False) -> Node:
+    def packed(x: Node, axis: int, *, in_parts: bool = False, heavy: bool = False) -> Node:
         """A kernel reads each element many times, so one copy is cheaper than gathering four lanes each time."""
+        if isinstance(x.op, Pad) and x.op.mode != "constant" and (heavy or x.axis != axis):
+            return copy_node(x, axis)  # a mirrored tap may lie in any layer, which costs the kernel a register each
         if isinstance(x.op, Pad | Repeat | Slice) and _leaves_whole(x, axis):
-            return view_node(packed(x.inputs[0], axis, in_parts=in_parts), x.op)
+            return view_node(packed(x.inputs[0], axis, in_parts=in_parts, heavy=heavy), x.op)
         if in_parts and (parts := _parts(x, axis)):
             return Node(Parts(axis), [packed(part, axis) for part in parts], x.shape, x.dtype)
         return x if x.axis == axis else copies.setdefault((x, axis), copy_node(x, axis))
@@ -90,7 +93,12 @@ def lower(order: Sequence[Node], kernels: Mapping[Node, ConvKernel]) -> dict[Nod
         if isinstance(op, Conv):
             x, w = inputs
             problem, kernel = conv_problem(op, x, w), kernels[node]
-            x = packed((problem.enlarged and _enlarged_source(x)) or x, op.axis, in_parts=op.group == 1)
+            x = packed(
+                (problem.enlarged and _enlarged_source(x)) or x,
+                op.axis,
+                in_parts=op.group == 1,
+                heavy=w.size >= HEAVY * x.shape[op.axis],
+            )
             table = kernel.arrange(problem, w)
             table = _narrow(table if isinstance(table.op, Constant) else copy_node(table, 2))
             op, inputs = Convolve(op.windows, op.group, op.axis, kernel, problem), [x, table]

@@ -9,7 +9,8 @@ from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 
-from pixelops.cpu.ops import CPUOps, check_indices
+from pixelops import limits
+from pixelops.cpu.ops import CPUOps, check_conv, check_indices, check_matmul
 from pixelops.errors import InputError
 from pixelops.gl.context import CURRENT, open_context
 from pixelops.gpu import composites
@@ -100,6 +101,7 @@ class GPUPixelOps(CPUOps):
         return node
 
     def _result(self, node: Node) -> Tensor:
+        limits.check_size(node.shape)
         if not node.inputs:  # nothing to do to it, but each Tensor needs a node of its own
             node = composites.copied(node)
         x = DeviceTensor(self.engine, node)
@@ -147,12 +149,12 @@ class GPUPixelOps(CPUOps):
         return self._result(Node(formula, [self.node_of(x) for x in operands], shape, dtype))
 
     def _view(self, x: Tensor, view: View) -> Tensor:
-        shape = view.result_shape(x.shape)
+        limits.check_size(shape := view.result_shape(x.shape))
         if not math.prod(shape):
             return self._empty(shape, x.dtype)
         wide_fill = isinstance(view, Pad) and x.dtype in WIDE and not -(2**31) <= view.value < 2**31
         if wide_fill or not self._in_shaders(x):
-            return super()._view(*self._unread(x), view)
+            return super()._view(self._unread(x)[0], view)
         return self._result(view_node(self.node_of(x), view))
 
     def _concat(self, parts: Sequence[Tensor], axis: int) -> Tensor:
@@ -181,29 +183,31 @@ class GPUPixelOps(CPUOps):
 
     def _reduce(self, kind: Reduction, x: Tensor, axes: Sequence[int]) -> Tensor:
         if not (self._in_shaders(x) and self._combines(kind, x.dtype)):
-            return super()._reduce(kind, *self._unread(x), axes)
+            return super()._reduce(kind, self._unread(x)[0], axes)
         return self._result(reduction(kind, self.node_of(x), sorted(axes)))
 
     def _pool(self, kind: Reduction, x: Tensor, windows: Windows, pads: Widths) -> Tensor:
         if not (self._in_shaders(x) and self._combines(kind, x.dtype)):
-            return super()._pool(kind, *self._unread(x), windows, pads)
+            return super()._pool(kind, self._unread(x)[0], windows, pads)
         return self._result(composites.pool(kind, self.node_of(x), windows, pads))
 
     def _conv(self, x: Tensor, w: Tensor, windows: Windows, pads: Widths, group: int) -> Tensor:
         if not (self._in_shaders(x, w) and is_float(x.dtype)):
             x, w = self._unread(x, w)
             return super()._conv(x, w, windows, pads, group)
+        check_conv(x, w, windows, pads)
         library = self.engine.resources.library
         return self._result(composites.conv(library, self.node_of(x), self.node_of(w), windows, pads, group))
 
     def _matmul(self, a: Tensor, b: Tensor) -> Tensor:
         if not (self._in_shaders(a, b) and self._combines("sum", a.dtype)):
             return super()._matmul(*self._unread(a, b))
+        check_matmul(a, b)
         return self._result(composites.matmul(self.engine.resources.library, self.node_of(a), self.node_of(b)))
 
     def _scan(self, x: Tensor, axis: int) -> Tensor:
         if not (self._in_shaders(x) and self._combines("sum", x.dtype)):
-            return super()._scan(*self._unread(x), axis)  # type: ignore[call-arg]
+            return super()._scan(self._unread(x)[0], axis)
         return self._result(composites.scan(self.node_of(x), axis))
 
     @staticmethod

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 
+import numpy as np
+
 from pixelops.gl.texture import BYTES, FLOAT16, FLOAT32, INT32, Format, Spec, Texture
 from pixelops.gpu.draws import Draw, write_draw
 from pixelops.gpu.fusion import fuse
@@ -22,10 +24,10 @@ from pixelops.tensor import Shape, is_float
 MOST_SAMPLERS = 16
 
 
-def flat(shape: Shape, dtype: object, texture_side: int) -> Stored:
+def flat(shape: Shape, dtype: np.dtype, texture_side: int) -> Stored:
     """How a tensor crosses the bus."""
     as_bytes = dtype in ("uint8", "bool")
-    return Stored(Flat.of(shape, texture_side), BYTES if as_bytes else FLOAT32 if is_float(dtype) else INT32)  # type: ignore[arg-type]
+    return Stored(Flat.of(shape, texture_side), BYTES if as_bytes else FLOAT32 if is_float(dtype) else INT32)
 
 
 def make_plan(
@@ -101,8 +103,12 @@ def _choose_layouts(graph: Sequence[Node], hearts: dict[Node, Node | None], reso
     return layouts
 
 
+def _joined(a: Spec, b: Spec) -> Spec:
+    return Spec(max(a.width, b.width), max(a.height, b.height), max(a.layers, b.layers), a.format)
+
+
 def _assign_textures(
-    draws: dict[Node, Draw], stored: dict[Node, Parts, Stored], results: Collection[Node]
+    draws: dict[Node, Draw], stored: dict[Node, Stored], results: Collection[Node]
 ) -> tuple[list[Spec], dict[Node, int]]:
     """Tensors that are never alive together share a texture, which grows to hold each of them."""
     last_read = {source: node for node, draw in draws.items() for source in draw.reads}
@@ -112,7 +118,7 @@ def _assign_textures(
     for node, draw in draws.items():
         spec = spec_of(stored[node])
         grown = {
-            slot: Spec(*map(max, specs[slot][:3], spec[:3]), spec.format)  # type: ignore[call-arg]
+            slot: _joined(specs[slot], spec)
             for slot in free
             if specs[slot].format is spec.format and node not in results
         }

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from pixelops.gl.limits import Limits
 from pixelops.gl.texture import BYTES, INT32
 from pixelops.gpu import reductions
 from pixelops.gpu.index import Lanes, Position, broadcast, replaced
@@ -31,10 +30,10 @@ def vector_type(dtype: np.dtype) -> str:
 class Reader(Shader):
     """A shader that can read nodes. `stored` says which ones are in textures by now; the others are computed."""
 
-    def __init__(self, stored: Mapping[Node, Stored], limits: Limits, half: bool) -> None:
+    def __init__(self, stored: Mapping[Node, Stored], texture_side: int, half: bool) -> None:
         super().__init__()
         self.samplers: list[Node | Table] = []  # by texture unit
-        self._stored, self.limits, self._half = stored, limits, half
+        self._stored, self._texture_side, self._half = stored, texture_side, half
         self._tables: dict[Node, Table] = {}
         self._values: dict[tuple[Node, Lanes, Guards], str] = {}
 
@@ -57,7 +56,7 @@ class Reader(Shader):
 
     def join(self, dtype: np.dtype, parts: Sequence[str]) -> str:
         """A vector of one to four scalars."""
-        return f"{vector_type(dtype)}({', '.join([*parts, *parts[-1:] * (4 - len(parts))])})"
+        return f"{vector_type(dtype)}({', '.join([*parts, *[parts[-1]] * (4 - len(parts))])})"
 
     def _expression(self, node: Node, lanes: Lanes, guards: Guards) -> str:
         op = node.op
@@ -102,7 +101,7 @@ class Reader(Shader):
         if node not in self._tables:
             varying = [axis for axis, (a, b) in enumerate(zip(lanes[0], lanes[-1], strict=True)) if a != b]
             self._tables[node] = Table(
-                values, max(varying, default=None), self.limits.texture_side, self._half and not node.wide
+                values, max(varying, default=None), self._texture_side, self._half and not node.wide
             )
         table = self._tables[node]
         return self._fetch(table, Stored(table.layout, table.format), node.dtype, tuple(map(table.position, lanes)), ())
@@ -112,6 +111,7 @@ class Reader(Shader):
             self.read(x, lanes if x.shape == node.shape else tuple(broadcast(at, x.shape) for at in lanes))
             for x in node.inputs
         ]
+        self.definitions[node.op.functions] = None
         form = node.op.glsl if any(is_float(x.dtype) for x in node.inputs) else node.op.integer
         value = f"{vector_type(node.dtype)}({form.format(*operands)})"
         if node.dtype.kind in "iu" and node.dtype.itemsize < 4:
@@ -144,7 +144,8 @@ class Reader(Shader):
     def _one_part(self, node: Node, lanes: Lanes, guards: Guards) -> str:
         """Lanes that are known to lie in the same part of a concatenation."""
         axis = node.op.axis
-        at, end, reachable = lanes[0][axis], 0, []
+        at, end = lanes[0][axis], 0
+        reachable: list[tuple[Node, int, Lanes]] = []
         for part in node.inputs:
             start, end = end, end + part.shape[axis]
             if (at.low < end or end == node.shape[axis]) and (at.high >= start or not reachable):

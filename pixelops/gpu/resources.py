@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 from collections.abc import Callable, Hashable
 from typing import Any
@@ -11,8 +12,8 @@ import moderngl
 import numpy as np
 
 from pixelops.gl.context import Context
-from pixelops.gl.programs import Programs
-from pixelops.gl.texture import Spec, Texture
+from pixelops.gl.programs import Programs, read_glsl
+from pixelops.gl.texture import FLOAT16, MARGIN, Spec, Texture
 from pixelops.gpu.kernels.library import Library
 from pixelops.gpu.tables import Table
 
@@ -24,6 +25,15 @@ class Resources:
         self.library = Library(context.limits, context.software, half)
         # By content, so that the plans for a model's different input sizes hold its weights once.
         self._uploaded: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
+
+    @functools.cached_property
+    def truncates(self) -> bool:
+        """Whether the driver cuts off what it stores as float16. OpenGL leaves the rounding open."""
+        texture = Texture(self.context, Spec(1, 1, 1, FLOAT16))
+        texture.target(1)
+        self.context.raw.viewport(MARGIN, MARGIN, 1, 1)
+        self.programs.get(read_glsl("rounding.frag")).draw()
+        return bool(texture.read(1, 1)[0] == 1)
 
     def texture(self, table: Table) -> Texture:
         spec = Spec(*table.layout.extent, table.format)

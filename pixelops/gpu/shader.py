@@ -28,6 +28,7 @@ class Scope:
 class Shader:
     def __init__(self) -> None:
         self.declarations: list[str] = []
+        self.definitions: dict[str, None] = {}  # functions that formulas bring with them
         self._largest_literal = LARGEST_LITERAL
         self._scopes = [Scope(0)]
         self._homes: dict[str, Scope] = {}
@@ -153,13 +154,14 @@ class Shader:
     def source(self, output_type: str, outputs: Sequence[str]) -> str:
         lines = self._scopes[0].lines + [f"O[{layer}] = {value};" for layer, value in enumerate(outputs)]
         body = "\n".join(f"    {line}" for line in lines)
+        own = "".join(self.definitions)
         return Template(read_glsl("draw.frag")).substitute(
             integers=ceil_div(len(self._integers), 4) or 1,
             floats=ceil_div(len(self._floats), 4),
             declarations="\n".join(self.declarations),
             output_type=output_type,
             layers=len(outputs),
-            functions="\n".join([read_glsl("index.glsl"), *_functions(body, {}).values()]),
+            functions="\n".join([read_glsl("index.glsl"), *_functions(own + body, {}).values(), own]),
             body=body,
         )
 

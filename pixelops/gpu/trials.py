@@ -7,19 +7,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pixelops.gl.texture import FLOAT16, FLOAT32, Texture
+from pixelops.gl.texture import FLOAT16, FLOAT32
 from pixelops.gpu.index import ceil_div
 from pixelops.gpu.kernels.conv import ConvKernel, ConvProblem
 from pixelops.gpu.kernels.library import Trial
 from pixelops.gpu.layout import Block, Packed
 from pixelops.gpu.lowering import TWICE
 from pixelops.gpu.node import Conv, Node, Stored, constant_node, in_order, view_node
-from pixelops.gpu.plan import Plan, Step
+from pixelops.gpu.plan import Plan
 from pixelops.gpu.planner import make_plan
 from pixelops.gpu.pool import Lease, TexturePool
 from pixelops.gpu.resources import Resources
 from pixelops.gpu.timing import seconds, wake
-from pixelops.ops.views import Pad
+from pixelops.ops.views import Pad, Slice
 
 LONGEST_TRIAL = 0.01  # seconds for one run; a larger layer is tried on fewer rows
 
@@ -36,18 +36,21 @@ def trial_plan(resources: Resources, p: ConvProblem, kernel: ConvKernel, source:
     padded = view_node(x, Pad(((0, 0), (0, 0), *(((span - 1) // 2, span // 2) for span in p.windows.spans))))
     w = constant_node(np.random.default_rng(0).random((p.channels, p.depth, *p.windows.size), np.float32))
     y = Node(Conv(p.windows, p.group, 1), [padded, w], (p.batch, p.channels, *p.windows.positions(padded.shape)), dtype)
-    return make_plan(resources, in_order([y]), [y], (), {y: kernel})
+    # A draw reads the result, as in a model. Bare repeats would overlap, which flatters kernels with few fragments.
+    corner = view_node(y, Slice((range(1),) * 4))
+    return make_plan(resources, in_order([corner]), [y, corner], (), {y: kernel})
 
 
-def time_plan(pool: TexturePool, plan: Plan, least: float = 0.003) -> list[float]:
-    """The seconds that each step takes, on whatever its textures happen to hold."""
-    times = []
+def time_plan(pool: TexturePool, plan: Plan, least: float = 0.003) -> float:
+    """The seconds that a plan's steps take, on whatever its textures happen to hold."""
+    sources = [Lease(pool, texture) for texture in pool.acquire(plan.inputs)]
+    textures, _leases = plan.bind(pool, sources)
 
-    def run_step(step: Step, textures: Sequence[Texture]) -> None:
-        times.append(seconds(lambda: step.run(textures), pool.context.gl.finish, least=least, rounds=3, pick=min))
+    def run() -> None:
+        for step in plan.steps:
+            step.run(textures)
 
-    plan.run(pool, [Lease(pool, texture) for texture in pool.acquire(plan.inputs)], run_step)
-    return times
+    return seconds(run, pool.context.gl.finish, least=least, rounds=3, pick=min)
 
 
 def time_kernels(resources: Resources, pool: TexturePool, trials: Sequence[Trial]) -> list[float]:
@@ -59,7 +62,4 @@ def time_kernels(resources: Resources, pool: TexturePool, trials: Sequence[Trial
     ]
     if plans and not resources.context.software:
         wake(lambda: time_plan(pool, plans[0]))
-    return [sum(time_plan(pool, plan)) / share for plan, share in zip(plans, shares, strict=True)]
-
-
-time_kernel = time_kernels
+    return [time_plan(pool, plan) / share for plan, share in zip(plans, shares, strict=True)]

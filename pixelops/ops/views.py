@@ -109,7 +109,8 @@ class Windows:
 
     def numpy(self, x: np.ndarray) -> np.ndarray:
         every = np.lib.stride_tricks.sliding_window_view(x, self.spans, tuple(range(-len(self.size), 0)))
-        return every[(..., *(slice(None, None, step) for step in (*self.strides, *self.dilations)))]
+        steps = (1,) * (x.ndim - len(self.size)) + self.strides + self.dilations
+        return every[tuple(slice(None, None, step) for step in steps)]
 
 
 View = Reshape | Permute | Slice | Expand | Repeat | Pad | Windows

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from pixelops.gpu.kernels.costs import HARDWARE
 from pixelops.gpu.kernels.library import CONV_KERNELS
 from pixelops.tensor import constant
 from tests.devices import forcing, labels_of
@@ -68,10 +69,26 @@ def test_a_convolution_enlarges_and_pads_as_it_reads(cpu, gpu, kernel, mode):
     assert steps(cpu, forcing(gpu, kernel), build, random(2, 6, 5, 7)) == ["Conv"]
 
 
-@pytest.mark.parametrize("shape", [(9, 10), (3, 5, 10), (2, 3, 5, 10)])
+@pytest.mark.parametrize("shape", [(9, 10), (201, 10), (3, 5, 10), (2, 3, 5, 10)])
 def test_a_dense_layer_uses_the_convolution_kernels(cpu, gpu, shape):
     found = steps(cpu, gpu, lambda ops, x: ops.relu(ops.dense(x, weights(10, 7), weights(7))), random(*shape))
     assert found[-1] == "Conv"
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+@pytest.mark.parametrize("dense", [False, True])
+def test_a_deep_small_layer_is_cut_into_partial_sums_on_hardware(cpu, gpu, precision, dense):
+    ops = forcing(gpu, *CONV_KERNELS, precision=precision)
+    ops.engine.resources.library.figures = HARDWARE
+    x, w = (random(3, 768), weights(768, 12)) if dense else (random(2, 384, 3, 5), weights(12, 384, 3, 3))
+
+    def build(ops):
+        return ops.relu(ops.matmul(x, w) if dense else ops.conv(x, w, **SAME)).numpy()
+
+    with labels_of(ops) as labels:
+        np.testing.assert_allclose(build(ops), build(cpu), atol={"fp32": 1e-4, "fp16": 0.1}[precision])
+    assert not any(label.startswith(f"Conv {x.shape[1]}->") for label in labels)
+    assert any(label.startswith("Conv") for label in labels)
 
 
 def test_work_with_two_readers_is_done_once(cpu, gpu):

@@ -62,6 +62,16 @@ def test_half_precision_keeps_statistics_in_float32(gpu):
         np.testing.assert_allclose(run(half).numpy(), want, atol=1e-2 * np.abs(want).max())
 
 
+def test_half_precision_does_not_drift_and_keeps_whole_numbers(gpu):
+    half, x = GPUPixelOps(precision="fp16", pool=gpu.pool), np.random.default_rng(0).uniform(1, 9, 4000).astype("f")
+    y, whole = half.tensor(x), half.neg(np.arange(2049, dtype=np.float32))
+    for _ in range(50):
+        y = half.mul(y, 1.01)
+        half.finish()
+    assert 0 < abs(np.mean(y.numpy() / (x * 1.01**50)) - 1) < 2e-3
+    np.testing.assert_array_equal(whole.numpy(), -np.arange(2049))
+
+
 def test_a_repeated_call_plans_and_compiles_nothing(gpu):
     ops = GPUPixelOps(pool=gpu.pool)
     for scale in 1, 2, 3:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pixelops.gpu.index import ceil_div
 from pixelops.gpu.kernels.conv import ConvKernel, ConvProblem
-from pixelops.gpu.layout import Block
+from pixelops.gpu.layout import LONGEST_LINE, Block
 
 
 class Counts(NamedTuple):
@@ -42,7 +42,7 @@ class Figures(NamedTuple):
     register_cost: float
     code: float  # beyond so much, the instruction cache overflows
     code_cost: float
-    in_flight: float  # fragments that it takes to fill the GPU
+    in_flight: float  # fragments' worth of time that is lost as the GPU fills and drains
     draw_fragments: float  # the fewest that a draw is charged for
     step_wait: float  # for a loop step's fetches, where no other fragment hides it
     draw_seconds: float
@@ -52,9 +52,9 @@ class Figures(NamedTuple):
 
 # fmt: off
 HARDWARE = Figures(
-    second=1.2e12, fragment=2, fetch=24, texture_weight=19, block_weight=0.1, block_miss=8.4, block_cache=700,
-    fetch_wait=51, weight_wait=37, write=340, half=0.5, registers=150, register_cost=0.1, code=5400, code_cost=3,
-    in_flight=50, draw_fragments=43, step_wait=3200, draw_seconds=1e-5, compile_seconds=0.18, program_seconds=0.08,
+    second=1.1e12, fragment=2, fetch=16, texture_weight=15, block_weight=0.1, block_miss=7, block_cache=560,
+    fetch_wait=48, weight_wait=33, write=310, half=0.5, registers=130, register_cost=0.12, code=5500, code_cost=3,
+    in_flight=530, draw_fragments=33, step_wait=870, draw_seconds=8e-6, compile_seconds=0.18, program_seconds=0.08,
 )
 SOFTWARE = Figures(
     second=3.6e10, fragment=200, fetch=28, texture_weight=33, block_weight=26, block_miss=0.7, block_cache=1000,
@@ -84,7 +84,8 @@ def counts(kernel: ConvKernel, p: ConvProblem) -> Counts:
     cells = p.batch * ceil_div(p.height, block.height), ceil_div(p.width, block.width)
     draws = 1 if kernel.weights == "texture" else groups
     # Fragments are shaded in squares of four, so a draw's odd edges are wasted.
-    fragments = groups * (cells[0] * cells[1] if draws < groups else 4 * ceil_div(cells[0], 2) * ceil_div(cells[1], 2))
+    squares = draws == groups and not (cells[0] == 1 and cells[1] > LONGEST_LINE)
+    fragments = groups * (4 * ceil_div(cells[0], 2) * ceil_div(cells[1], 2) if squares else cells[0] * cells[1])
     return Counts(
         arithmetic=arithmetic,
         fetches=reads * rows * ceil_div(lanes, 4),
@@ -125,8 +126,13 @@ def run_seconds(kernel: ConvKernel, c: Counts, f: Figures, half: bool, scatter: 
     full = (c.fragments + c.draws * f.draw_fragments) * _overlapped(
         issue, waits * storage, c.writes * f.write * storage
     )
-    starved = f.in_flight * (issue + c.steps * f.step_wait)
-    return _overlapped(_overlapped(full, starved) / f.second, c.draws * f.draw_seconds)
+    draining = f.in_flight * (issue + c.steps * f.step_wait)
+    return _overlapped((full + draining) / f.second, c.draws * f.draw_seconds)
+
+
+def adding_seconds(texels: int, f: Figures) -> float:
+    """A draw that adds up partial sums."""
+    return f.draw_seconds + texels * (f.fetch + f.fetch_wait + f.write / 2) / f.second
 
 
 def compile_seconds(c: Counts, f: Figures) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
@@ -22,8 +23,8 @@ def _family(weights: Any, winograd: int, *blocks: tuple[int, int, int]) -> list[
 CONV_KERNELS = [
     *_family("texture", 0, (1, 1, 1), (1, 1, 4), (1, 2, 2), (1, 1, 7), (1, 1, 8), (1, 2, 4), (2, 1, 4), (2, 2, 2)),
     *_family("texture", 1, (1, 2, 4)),
-    *_family("block", 0, (1, 1, 4), (2, 1, 2), (1, 1, 8), (1, 2, 4), (2, 1, 4), (3, 1, 1), (8, 1, 1)),
-    *_family("block", 1, (1, 2, 4), (1, 1, 8)),
+    *_family("block", 0, (1, 1, 4), (2, 1, 2), (1, 1, 8), (1, 2, 4), (2, 1, 4), (2, 2, 2), (3, 1, 1), (8, 1, 1)),
+    *_family("block", 1, (1, 2, 4), (1, 4, 2), (1, 1, 8), (2, 1, 4)),
     *_family("block", 2, (1, 2, 4)),
     *_family("literal", 0, (4, 1, 1), (6, 1, 1), (8, 1, 1)),
     *_family("literal", 1, (2, 1, 2), (3, 1, 2), (4, 1, 2), (2, 2, 2)),
@@ -31,6 +32,7 @@ CONV_KERNELS = [
 ]
 
 RUN_OVERHEAD = 2e-4  # seconds that any run takes, whatever its kernels
+PIECES = (2, 3, 4, 6, 8, 12, 16)
 SHORTLIST = 6
 TRIALS = 4
 TRIAL_SHARE = 0.02  # of a plan's time; a smaller layer is not worth trials
@@ -63,9 +65,6 @@ class Library:
         self._timed: Lru[float] = Lru(4096)
         self._compiled: Lru[bool] = Lru(1024)
 
-    def serves(self, problem: ConvProblem) -> bool:
-        return any(kernel.applies(problem, self.limits) for kernel in self.kernels)
-
     def offers(self, problem: ConvProblem) -> list[Offer]:
         def offer(kernel: ConvKernel) -> Offer:
             counts = costs.counts(kernel, problem)
@@ -73,6 +72,17 @@ class Library:
             return Offer(kernel, run, costs.compile_seconds(counts, self.figures), counts)
 
         return self._offers.get(problem, lambda: [offer(k) for k in self.kernels if k.applies(problem, self.limits)])
+
+    def pieces(self, p: ConvProblem) -> int:
+        """Into how many runs of input channels to cut a layer, so that a deep, small one has fragments enough."""
+
+        def seconds(count: int) -> float:
+            cut = p._replace(depth=p.depth // count, channels=p.channels * count, group=p.group * count)
+            adding = (count > 1) * costs.adding_seconds(p.batch * p.height * p.width * cut.channels // 4, self.figures)
+            return min((offer.run for offer in self.offers(cut)), default=math.inf) + adding
+
+        whole = p.group == 1 and p.channels % 4 == 0
+        return min([1, *(count for count in PIECES if whole and p.depth % (4 * count) == 0)], key=seconds)
 
     def choose(self, layers: Sequence[Layer], horizon: float, timer: Timer | None = None) -> list[ConvKernel]:
         """The kernels that take least time, compiling included, if the plan is to run for `horizon` seconds in all.
