@@ -9,6 +9,7 @@ demo: $(VENV)/.demo
 	$(BIN)/python samples/demo.py
 
 test: $(VENV)/.dev
+	@sh .ci/system-packages test $(PYTHON)
 	$(BIN)/python -m pytest -n 2
 
 lint: $(VENV)/.dev

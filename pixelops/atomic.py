@@ -12,10 +12,10 @@ from typing import BinaryIO
 
 
 @contextlib.contextmanager
-def atomic_write(path: Path) -> Iterator[BinaryIO]:
+def atomic_write(path: Path, prefix: str = ".pixelops-") -> Iterator[BinaryIO]:
     """A file that takes the place of `path`, and its permissions, only if the block ends well."""
     # A temporary file would be readable by its owner alone; one made in a temporary folder follows the umask.
-    with tempfile.TemporaryDirectory(prefix=".pixelops-", dir=path.parent) as folder:
+    with tempfile.TemporaryDirectory(prefix=prefix, dir=path.parent) as folder:
         draft = Path(folder, "draft")
         with draft.open("w+b") as file:
             yield file

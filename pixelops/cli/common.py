@@ -1,9 +1,11 @@
-"""What the commands share: the device options, and printing that names from outside cannot disturb."""
+"""What the commands share: the device options, and a line on standard error."""
 
 from __future__ import annotations
 
 import argparse
 import sys
+
+from pixelops.text import printable
 
 
 def add_device_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,11 +15,6 @@ def add_device_arguments(parser: argparse.ArgumentParser) -> None:
         help="gpu always means shaders (default: the GPU, or NumPy where OpenGL is missing or in software)",
     )
     parser.add_argument("--precision", choices=["fp32", "fp16"], default="fp32", help="GPU storage (default: fp32)")
-
-
-def printable(text: object) -> str:
-    """`text` on one line, with control characters escaped: file and tensor names may hold terminal commands."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(text))
 
 
 def report(message: object) -> None:

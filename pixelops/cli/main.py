@@ -8,14 +8,17 @@ import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
-from pixelops.cli.common import printable, report
+from pixelops.cli.common import report
 from pixelops.errors import PixelOpsError
+from pixelops.text import printable
 
 # Each is a module here with `add_arguments(parser)` and `run(args)`. Only `run` may import anything slow.
 COMMANDS = {
-    "filter": "apply a model to pictures",
+    "filter": "apply a model to pictures, videos and folders",
+    "models": "list the built-in models",
     "run": "run a model on .npy inputs",
     "inspect": "show a model's inputs, outputs and operators",
+    "bench": "time a model, run by run and draw by draw",
 }
 
 

@@ -1,88 +1,185 @@
-"""PIL images to pixel arrays and back, with what must travel beside the pixels."""
+"""PIL images to frames and back."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+import io
+import warnings
+from collections.abc import Callable, Iterator
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageCms
 
-from pixelops.errors import PictureError
+from pixelops.errors import PictureError, PixelOpsError
+from pixelops.imaging import metadata
+from pixelops.imaging.frames import Frame, Picture, Progress, has_alpha, rescale, strips, upright
 
-MODES = ("1", "L", "LA", "P", "PA", "RGB", "RGBA", "RGBX")
-KEPT_INFO = ("icc_profile", "dpi", "gamma", "chromaticity", "srgb")
-# These say how one file stores its pixels. A TIFF keeps them among its EXIF tags; they are wrong for any other file.
-STORAGE_TAGS = [
-    ExifTags.Base[name]
-    for name in (
-        *("ImageWidth", "ImageLength", "BitsPerSample", "SamplesPerPixel", "SampleFormat", "ExtraSamples"),
-        *("Compression", "Predictor", "JPEGTables", "FillOrder", "PlanarConfiguration", "T4Options", "T6Options"),
-        *("PhotometricInterpretation", "ColorMap", "YCbCrSubSampling", "ReferenceBlackWhite", "InterColorProfile"),
-        *("StripOffsets", "StripByteCounts", "RowsPerStrip", "SubIFDs", "ImageResources"),
-        *("TileOffsets", "TileByteCounts", "TileWidth", "TileLength"),
-    )
-]
+GREY_MODES = ("1", "L", "LA", "La")
+
+
+class Frames(Image.Image):
+    """An animation or a document in memory. It seeks and saves as an opened file does."""
+
+    is_animated = True
+
+    def __init__(self, images: list[Image.Image]) -> None:
+        super().__init__()
+        self._images, self.n_frames = images, len(images)
+        self.seek(0)
+
+    def seek(self, frame: int) -> None:
+        if not 0 <= frame < self.n_frames:
+            raise EOFError("no more frames")
+        image, self._position, self._exif = self._images[frame], frame, None
+        self.im, self._mode, self._size, self.info = image.im, image.mode, image.size, image.info
+
+    def tell(self) -> int:
+        return self._position
+
+    def __reduce__(self) -> tuple[type, tuple[list[Image.Image]]]:
+        return Frames, (self._images,)
 
 
 @contextlib.contextmanager
-def reporting(action: str, name: object) -> Iterator[None]:
-    """Report a failure to read or write a picture. Pillow raises errors of many types for damaged data."""
+def reporting(action: str, name: object = None) -> Iterator[None]:
+    """Report a failure to read or write. Codecs raise errors of many types for damaged data."""
     try:
         yield
-    except PictureError:
+    except PixelOpsError:
         raise
     except Exception as error:
         cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
-        raise PictureError(f"{name}: cannot {action} the picture: {cause.rstrip('.')}.") from error
+        raise PictureError(f"{name}: " * bool(name) + f"cannot {action}: {cause.rstrip('.')}.") from error
+
+
+def filter_image(apply: Callable[..., np.ndarray], image: Image.Image, progress: Progress | None = None) -> Image.Image:
+    """Filter the pixels of every frame. An image that was moved to a later frame stands for that frame alone."""
+    with _reading(image) as notes:
+        whole = image.tell() == 0 and image.format != "MPO"  # a camera's further frames are previews and depth maps
+        picture = read_frames(image, notes) if whole else Picture([to_frame(image, notes)])
+    picture.filter(apply, progress)
+    loop = {"loop": image.info["loop"]} if "loop" in image.info else {}
+    images = [_result(frame.pixels, frame.info | loop) for frame in picture.frames]
+    return Frames(images) if len(images) > 1 else images[0]
 
 
 def normalise(picture: Image.Image) -> Image.Image:
-    """An upright copy in mode L, LA, RGB or RGBA. A picture that would lose something on the way is refused."""
-    name = getattr(picture, "filename", None) or "This picture"
-    with reporting("read", name):
-        if _is_deep(picture):
-            raise PictureError(f"{name} has more than 8 bits a channel, which filters cannot keep. Convert it first.")
-        if picture.mode not in MODES:
-            raise PictureError(f"{name} is in mode {picture.mode}, which filters do not take. Convert it to RGB first.")
-        # The further frames of a camera's MPO are previews and depth maps.
-        if getattr(picture, "is_animated", False) and picture.format != "MPO":
-            raise PictureError(f"{name} has several frames or pages, and filters take one. Save them apart first.")
-        upright = ImageOps.exif_transpose(picture)
-        mode = ("L" if picture.mode in ("1", "L", "LA") else "RGB") + ("A" if upright.has_transparency_data else "")
-        result = upright.convert(mode)
-        result.info = {key: upright.info[key] for key in KEPT_INFO if upright.info.get(key) is not None}
-        if not all(value > 1 for value in result.info.get("dpi", ())):
-            del result.info["dpi"]  # Pillow gives 0 or 1 for a file that states none
-        _set_exif(result, picture.getexif())
-    return result
+    """An upright copy of the present frame, in mode L, LA, RGB, RGBA, I;16 or F."""
+    with _reading(picture) as notes:
+        frame = to_frame(picture, notes)
+    return _result(frame.pixels, frame.info)
 
 
 def like(source: Image.Image, pixels: np.ndarray) -> Image.Image:
     """A picture of `pixels`, with the metadata of the normalised picture `source`."""
-    result = Image.fromarray(pixels)
-    result.info = dict(source.info)
-    _set_exif(result, source.getexif())
-    return result
+    return _result(np.atleast_3d(pixels), source.info)
 
 
-def _is_deep(picture: Image.Image) -> bool:
-    """Pillow opens 16-bit colour as plain RGB, so the file's own description has to be read."""
-    if picture.format == "PNG" and any(";16" in str(tile[3]) for tile in getattr(picture, "tile", ())):
-        return True
-    bits = getattr(picture, "tag_v2", {}).get(ExifTags.Base.BitsPerSample, (8,))
-    return max(bits) > 8 or picture.mode.startswith(("I", "F"))
+def read_frames(image: Image.Image, notes: list[str]) -> Picture:
+    """Every frame of an image, which is left at its first."""
+    count, first = getattr(image, "n_frames", 1), int(bool(image.info.get("default_image")))
+    if first:
+        notes.append("the still that stands in for its animation is replaced by the first frame.")
+    frames = []
+    for index in range(first, count):
+        image.seek(index)
+        frames.append(to_frame(image, notes))
+    image.seek(0)
+    animated = count > 1 and any("duration" in frame.info for frame in frames)
+    if animated:  # a GIF may turn colour, or transparent, at any frame
+        counts = {frame.pixels.shape[2] for frame in frames}
+        mode = _mode(grey=max(counts) < 3, alpha=any(map(has_alpha, counts)))
+        for frame in frames if len(counts) > 1 else ():
+            frame.pixels = _pixels(to_image(frame.pixels).convert(mode))
+    bits = 8 * max(frame.pixels.itemsize for frame in frames)
+    return Picture(frames, bits, image.info.get("loop", 0) if animated else None, notes=notes)
 
 
-def _set_exif(picture: Image.Image, original: Image.Exif) -> None:
-    """Attach the tags that still hold. The thumbnail, which shows the picture unfiltered, is left behind."""
-    if not original:
-        return
-    exif = Image.Exif()
-    exif.load(original.tobytes())
-    for tag in (*STORAGE_TAGS, ExifTags.Base.Orientation):
-        exif.pop(tag, None)
-    details = exif.get_ifd(ExifTags.IFD.Exif) if ExifTags.IFD.Exif in exif else {}
-    if ExifTags.Base.ExifImageWidth in details:
-        details[ExifTags.Base.ExifImageWidth], details[ExifTags.Base.ExifImageHeight] = picture.size
-    picture.info["exif"] = exif.tobytes()
+def to_frame(image: Image.Image, notes: list[str]) -> Frame:
+    image.load()
+    if not image.width * image.height:
+        raise ValueError("it has no pixels")
+    info, orientation = metadata.gather(image.info, image.getexif, notes)
+    convert = _conversion(image, info, notes)
+    corner = _pixels(convert(image.crop((0, 0, 1, 1))))
+    pixels = np.empty((*(image.size if orientation > 4 else image.size[::-1]), corner.shape[2]), corner.dtype)
+    stored = upright(pixels, {6: 8, 8: 6}.get(orientation, orientation))  # the other six undo themselves
+    for rows in strips(image.height, image.width):
+        stored[rows] = _pixels(convert(image.crop((0, rows.start, image.width, rows.stop))))
+    return Frame(pixels, info)
+
+
+def to_image(pixels: np.ndarray) -> Image.Image:
+    """Pillow holds more than 8 bits for one channel only."""
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else rescale(pixels, 8))
+
+
+def is_cut_to_8_bits(image: Image.Image) -> bool:
+    """Pillow opens 16-bit colour as plain RGB, so the file's own description has to be read before it loads."""
+    if image.mode.startswith(("I", "F")):
+        return False
+    if image.format == "PNG":
+        return any(";16" in str(tile[3]) for tile in getattr(image, "tile", ()))
+    return max(getattr(image, "tag_v2", {}).get(ExifTags.Base.BitsPerSample, (8,))) > 8
+
+
+@contextlib.contextmanager
+def _reading(image: Image.Image) -> Iterator[list[str]]:
+    name = getattr(image, "filename", None) or "The picture"
+    notes = ["Pillow reads 8 of its 16 bits; filter_files keeps them all."] if is_cut_to_8_bits(image) else []
+    with reporting("read it", name):
+        yield notes
+    _warn(name, notes)
+
+
+def _result(pixels: np.ndarray, info: dict) -> Image.Image:
+    notes = []
+    if pixels.dtype != np.uint8 and pixels.shape[2] > 1:
+        notes.append("a PIL image with colour or alpha holds 8 bits; filter an array to keep more.")
+    image = to_image(pixels)
+    image.info.update(metadata.for_channels(info, pixels.shape[2], notes))
+    if "exif" in info:
+        image.info["exif"] = metadata.exif_of(Frame(pixels, info)).tobytes()
+    _warn("The result", notes)
+    return image
+
+
+def _warn(name: str, notes: list[str]) -> None:
+    for note in dict.fromkeys(notes):
+        warnings.warn(f"{name}: {note}", stacklevel=1)
+
+
+def _pixels(image: Image.Image | np.ndarray) -> np.ndarray:
+    return np.atleast_3d(np.asarray(image))
+
+
+def _mode(*, grey: bool, alpha: bool) -> str:
+    return ("L" if grey else "RGB") + "A" * alpha
+
+
+def _conversion(image: Image.Image, info: dict, notes: list[str]) -> Callable[[Image.Image], Image.Image | np.ndarray]:
+    """What turns a strip of `image` into grey or RGB, with any alpha last. `info` gets the profile to match."""
+    if image.mode == "F":
+        return np.asarray
+    if image.mode.startswith("I"):
+        return _deep_grey
+    grey, profile = image.mode in GREY_MODES, info.get("icc_profile")
+    if image.mode in ("CMYK", "LAB"):
+        notes.append(f"its {image.mode} colours become RGB.")
+        info.pop("icc_profile", None)
+    if image.mode == "CMYK" and profile and profile[16:20] == b"CMYK":
+        srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB"))
+        info["icc_profile"] = srgb.tobytes()
+        return ImageCms.buildTransform(ImageCms.ImageCmsProfile(io.BytesIO(profile)), srgb, "CMYK", "RGB").apply
+    if profile and grey and metadata.describes(profile, 3):
+        grey = False  # the profile says that these greys are RGB
+    mode = _mode(grey=grey, alpha=image.has_transparency_data)
+    return lambda strip: strip if strip.mode == mode else strip.convert(mode)
+
+
+def _deep_grey(strip: Image.Image) -> np.ndarray:
+    values = np.asarray(strip)
+    if values.min() < 0 or values.max() > 65535:
+        raise ValueError("its integers lie outside 0..65535. Scale them first")
+    grey, key = values.astype(np.uint16), strip.info.get("transparency")
+    return grey if key is None else np.dstack([grey, (grey != key) * np.uint16(65535)])

@@ -1,0 +1,49 @@
+"""Running one stage of a pipeline on threads, ahead of the stage that reads it."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+THREADS = min(max((os.cpu_count() or 1) // 2, 2), 8)  # for decoding, and as many for encoding
+PIXELS_AHEAD = 96_000_000  # in one stage; a larger picture has the whole pipeline to itself
+
+
+def ahead(
+    function: Callable[[Item], Result], items: Iterable[Item], pixels: Callable[[Item], int], threads: int = THREADS
+) -> Generator[Result, None, None]:
+    """`map`, on threads. `items` is read on the caller's thread, and only as far as memory allows."""
+    pending: deque[tuple[Future[Result], int]] = deque()
+    pool = ThreadPoolExecutor(threads, "pixelops")
+
+    def full(coming: int) -> bool:
+        return len(pending) > 4 * threads or coming + sum(size for _, size in pending) > PIXELS_AHEAD
+
+    try:
+        for item in items:
+            size = pixels(item)
+            while pending and (full(size) or pending[0][0].done()):
+                yield pending.popleft()[0].result()
+            if size > PIXELS_AHEAD:  # the allocator keeps each thread's freed memory apart
+                yield function(item)
+            else:
+                pending.append((pool.submit(function, item), size))
+        while pending:
+            yield pending.popleft()[0].result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def drawn_ahead(items: Iterator[Item], pixels: int) -> Generator[Item, None, None]:
+    """`items`, each of about so many pixels, made on a thread."""
+    for found in ahead(lambda _: list(itertools.islice(items, 1)), itertools.count(), lambda _: pixels, threads=1):
+        if not found:
+            return
+        yield found[0]

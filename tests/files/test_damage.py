@@ -1,0 +1,139 @@
+"""Broken and oversized files, missing extras, and writes that fail."""
+
+import errno
+import os
+import struct
+import subprocess
+import sys
+import zlib
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+import pillow_heif
+import pytest
+import tifffile
+from PIL import Image
+
+from pixelops.imaging import formats
+from pixelops.imaging.files import measure_picture
+from tests.files.support import deep_noise, files, opened, smooth
+
+pillow_heif.register_heif_opener()
+NOISE = Image.fromarray(deep_noise(3, 64, 64).astype(np.uint8))
+
+
+def truncations(name):
+    data = Path(name).read_bytes()
+    for part in (0, 0.01, 0.2, 0.45, 0.7, 0.9):
+        Path(name).write_bytes(data[: int(len(data) * part)])
+        yield name
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("suffix", ["png", "jpg", "webp", "tif", "bmp", "gif", "avif", "heic"])
+@pytest.mark.parametrize("frames", [1, 3])
+def test_truncated(refusal, suffix, frames):
+    others = [NOISE.rotate(90), NOISE.rotate(180)] if frames > 1 and suffix not in ("jpg", "bmp") else []
+    NOISE.save(f"a.{suffix}", save_all=bool(others), append_images=others, duration=50)
+    for name in truncations(f"a.{suffix}"):
+        assert "cannot hold" not in refusal(name, f"b.{suffix}")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+def test_truncated_deep(refusal, suffix):
+    imagecodecs.imwrite(f"a.{suffix}", deep_noise(3, 64, 64))
+    for name in truncations(f"a.{suffix}"):
+        refusal(name)
+
+
+def claim_size(width, height):
+    NOISE.save("a.png")
+    data = bytearray(Path("a.png").read_bytes())
+    data[16:24] = struct.pack(">II", width, height)
+    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
+    Path("a.png").write_bytes(data)
+
+
+def test_the_limit_is_250_megapixels(refusal):
+    claim_size(20000, 12500)
+    assert measure_picture(Path("a.png"), formats.PNG).pixels == 250_000_000
+    claim_size(20000, 12501)
+    assert "250 megapixels" in refusal("a.png")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("suffix", ["png", "jpg", "webp", "tif", "bmp", "gif"])
+def test_pillows_own_limit_neither_applies_nor_changes(through, monkeypatch, suffix):
+    NOISE.save(f"a.{suffix}")
+    with monkeypatch.context() as patch:
+        patch.setattr("pixelops.imaging.frames.STRIP_PIXELS", 640)
+        patch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
+        through(f"a.{suffix}", "b.png")
+        assert Image.MAX_IMAGE_PIXELS == 1000
+    assert opened("b.png").size == NOISE.size
+
+
+def test_a_raw_photo_is_not_mistaken_for_its_preview(refusal):
+    tifffile.imwrite("a.dng", smooth(), extratags=[(50706, "B", 4, (1, 4, 0, 0))])
+    assert "raw" in refusal("a.dng")
+
+
+def test_a_pipe_is_not_waited_for(refusal):
+    os.mkfifo("a.png")
+    assert "not a plain file" in refusal("a.png")
+
+
+@pytest.mark.parametrize(
+    ("module", "source", "target", "extra"),
+    [
+        ("pillow_heif", "a.heic", "b.png", "photo"),
+        ("pillow_heif", "a.png", "b.heic", "photo"),
+        ("imagecodecs", "deep.png", "b.png", "photo"),
+        ("av", "a.mp4", "b.mp4", "video"),
+    ],
+)
+def test_a_missing_extra_is_named(refusal, monkeypatch, module, source, target, extra):
+    NOISE.save("a.heic")
+    NOISE.save("a.png")
+    imagecodecs.imwrite("deep.png", deep_noise(3))
+    Path("a.mp4").write_bytes(b"\0\0\0\x20ftypisom")
+    monkeypatch.setitem(sys.modules, module, None)
+    assert f"pip install 'pixelops[{extra}]'" in refusal(source, target)
+
+
+@pytest.mark.parametrize(("failure", "status"), [(OSError(errno.ENOSPC, "No space left"), 1), (KeyboardInterrupt, 130)])
+def test_an_unfinished_write_leaves_the_old_output(command, monkeypatch, failure, status):
+    def save(picture, file, *_, **__):
+        file.write(b"half")
+        raise failure
+
+    NOISE.save("a.png")
+    Path("out.png").write_bytes(b"old")
+    before = files()
+    monkeypatch.setattr(Image.Image, "save", save)
+    assert command("a.png -o out.png --overwrite") == status
+    assert files() == before
+
+
+MEASURE_MEMORY = """
+import sys, numpy
+from pixelops.imaging.batch import filter_files, Filter
+def memory(key): return int(open("/proc/self/status").read().split(key)[1].split()[0]) * 1024
+class Copy(Filter):
+    def __call__(self, pixels, progress=None): return pixels.copy()
+apply, before = Copy(sys.argv[1], device="cpu"), memory("VmRSS:")
+sys.modules["pixelops.imaging.overlap"].PIXELS_AHEAD = 10**6
+filter_files(apply, "in", "out")
+print(memory("VmHWM:") - before)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_large_pictures_need_three_times_the_input_plus_the_output(models):
+    os.mkdir("in")
+    for name in ("a.jpg", "b.jpg", "c.jpg"):
+        Image.new("RGB", (5000, 4000), "teal").save(f"in/{name}")
+    peak = int(subprocess.check_output([sys.executable, "-c", MEASURE_MEMORY, models["identity"]]))
+    assert 2 < peak / (5000 * 4000 * 3) < 3 + 1
