@@ -23,6 +23,8 @@ WINDOW = 2**20  # a kernel's side, a stride, a dilation or a pad
 PIECES = 2**16  # tensors in a sequence, parts of a Split, phases of a ConvTranspose
 MULTIPLICATIONS = 2**43  # in one convolution, pool or matrix product
 ITERATIONS = 200_000  # of a Loop, Scan or SequenceMap, with those of all the loops inside it
+OPEN_ITERATIONS = 20_000  # of a Loop that only its condition can end: each may wait for the GPU
+STEPS = 2**20  # in time, of a recurrent layer
 
 # Constant folding may handle this many elements, and so many more for each that the model stores.
 FOLDED, FOLDED_PER_STORED = 2**26, 32

@@ -46,6 +46,8 @@ class ControlFlow(Sequences):
             while len(steps) < trips and single(keep_going, "cond"):
                 if counted and len(steps) == 1:
                     limits.check("ITERATIONS", trips, "iterations")
+                if trips > limits.ITERATIONS:
+                    limits.check("OPEN_ITERATIONS", len(steps) + 1, "iterations or more")
                 limits.count_iterations(iterations)
                 keep_going, *results = call_body(body, constant(len(steps), np.int64), keep_going, *state)
                 fixed = fixed and keep_going.constant

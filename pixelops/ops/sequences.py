@@ -19,6 +19,10 @@ Value = Tensor | list["Value"] | None
 Body = Callable[..., Any]  # takes values, and gives one or a list or tuple of them
 
 
+class Captured(list):
+    """A sequence known to hold Tensors, so that a loop which grows one need not look at every item each time."""
+
+
 def is_constant(value: Value) -> bool:
     return all(map(is_constant, value)) if isinstance(value, list) else value is None or value.constant
 
@@ -36,6 +40,8 @@ def picked_by(chooser: Any, value: Any) -> Any:
 
 def as_value(value: Any) -> Value:
     """Capture a tensor, a sequence or an optional. A list of numbers is a tensor."""
+    if isinstance(value, Captured):
+        return value
     if isinstance(value, list) and all(isinstance(item, Tensor | np.ndarray) for item in value):
         return [as_tensor(item) for item in value]
     return None if value is None else as_tensor(value)
@@ -54,7 +60,7 @@ def single(value: Any, what: str) -> Any:
 def _tensors(sequence: Any) -> list[Any]:
     if not isinstance(sequence, list | tuple):
         raise InputError(f"Expected a sequence (a list of tensors), not {type(sequence).__name__}.")
-    return [as_tensor(item) for item in sequence]
+    return Captured(sequence if isinstance(sequence, Captured) else map(as_tensor, sequence))
 
 
 def _position(position: int, count: int) -> int:

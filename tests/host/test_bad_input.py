@@ -72,7 +72,6 @@ CALLS = [
     ("finite maximum", lambda ops: ops.multinomial(f32([[-np.inf, -np.inf]]))),
     ("strings", lambda ops: ops.string_split(ones(2))),
     ("pattern", lambda ops: ops.regex_full_match(["a"], pattern="(")),
-    ("classes", lambda ops: ops.regex_full_match(["a"], pattern="[[:alpha:]]")),
 ]
 
 

@@ -13,7 +13,9 @@ def test_split(cpu, options):
     agree(cpu, "StringSplit", WORDS[:-1], **options)
 
 
-@pytest.mark.parametrize("pattern", [r"\d+", r"\w*", r"[^\d]", r"[\w ]+\b.?", "(?i)CAF.", "(?i)CAFÉ", "line$", ".*"])
+@pytest.mark.parametrize(
+    "pattern", [r"\d+", r"\w*", r"[^\d]", r"[\w ]+\b.?", "(?i)CAF.", "(?i)CAFÉ", "line$", ".*", r"\pL+", "[[:alpha:]]+"]
+)
 def test_regex(cpu, pattern):
     agree(cpu, "RegexFullMatch", WORDS, pattern=pattern)
 

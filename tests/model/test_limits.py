@@ -55,6 +55,7 @@ def frugal():
         ("ConvTranspose", [PICTURE, PICTURE], {"strides": [1000, 1000]}, "PIECES"),
         ("MaxPool", [PICTURE], {"kernel_shape": [BILLION, 1], "auto_pad": "SAME_UPPER"}, "WINDOW"),
         ("Split", [PICTURE], {"num_outputs": BILLION}, "PIECES"),
+        ("RNN", [np.broadcast_to(np.float32(0), (2**20 + 1, 1, 1)), [[[1.0]]], [[[1.0]]]], {"hidden_size": 1}, "STEPS"),
         ("SplitToSequence", [random(10**5)], {}, "PIECES"),
     ],
 )
@@ -62,6 +63,12 @@ def test_too_large(ops, frugal, op_type, inputs, attributes, limit):
     model, feeds = one_node(op_type, 21, inputs, **attributes)
     with pytest.raises(InputError, match=rf"'node' \({op_type}\).*pixelops.limits.{limit}"):
         InferenceSession(model, ops=ops).run(None, feeds)
+
+
+def test_strings_cannot_run_away(cpu, frugal):
+    with pytest.raises(InputError, match="LENGTH"):
+        cpu.string_concat(["a" * 10**6], [""] * 1000)
+    assert cpu.regex_full_match(["a" * 99 + "b", "aa"], pattern="(a+)+").numpy().tolist() == [False, True]
 
 
 def test_loading_leaves_large_constants_for_the_run(cpu, frugal):
@@ -102,7 +109,7 @@ def test_a_condition_that_is_always_false_ends_any_loop(ops):
 
 
 def test_a_loop_that_does_not_end_is_stopped_and_spoils_nothing(ops, monkeypatch):
-    monkeypatch.setattr(limits, "ITERATIONS", 50)
+    monkeypatch.setattr(limits, "OPEN_ITERATIONS", 50)
     session = InferenceSession(loop(FOREVER, "d = Greater(v, zero) u = Identity(v)"), ops=ops)
     with pytest.raises(InputError, match="ITERATIONS"):
         session.run(None, {"x": 1})
@@ -194,7 +201,7 @@ def test_a_declared_shape_is_measured_before_it_is_prepared(cpu, frugal):
 
 def test_the_docs_state_the_limits():
     rows = dict(re.findall(r"^\| `([A-Z_]+)` \| ([\d,]+) \|", (ROOT / "docs/models.md").read_text(), re.MULTILINE))
-    assert len(rows) == 9
+    assert len(rows) == 11
     assert rows == {name: f"{getattr(limits, name):,}" for name in rows}
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from pixelops import limits
 from pixelops.ops.host.arrays import Array, expect_shape, floats, positions, require, wide, zeros
 from pixelops.ops.primitives import Primitives
 from pixelops.ops.registry import host_operator
@@ -55,6 +56,7 @@ class Language(Primitives):
     ) -> tuple[Array, ...]:
         """Attention through a running key-by-value matrix: the output, the last state, and if asked every state."""
         expect_shape("query", query, "batch", "time", "features")
+        limits.check("STEPS", query.shape[1], "steps in time")
         heads = v_num_heads or kv_num_heads
         q, k = in_heads("query", query, query, q_num_heads), in_heads("key", key, query, kv_num_heads)
         v = in_heads("value", value, query, heads)

@@ -8,7 +8,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pixelops.ops.host.arrays import Array, expect_shape, floats, in_numpy, positions, require, wide
+from pixelops import limits
+from pixelops.ops.host.arrays import Array, expect_shape, floats, in_numpy, positions, require, wide, zeros
 
 Direction = Literal["forward", "reverse", "bidirectional"]
 Function = Callable[[Array], Array]
@@ -37,6 +38,7 @@ class Recurrence:
         expect_shape("x", x, *(("batch", "time") if layout else ("time", "batch")), "features")
         require(layout in (0, 1), f"Expected layout 0 or 1, not {layout}.")
         self.x, self.dtype = floats(x).swapaxes(0, layout), x.dtype
+        limits.check("STEPS", len(self.x), "steps in time")
         self.hidden, self.layout, self.clip = hidden, layout, clip
         self.backwards = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}[direction]
 
@@ -44,7 +46,7 @@ class Recurrence:
         """An input with one entry for each direction, or zeros if it is absent."""
         shape = (len(self.backwards), *shape)
         expect_shape(name, given, *shape)
-        return np.zeros(shape, self.x.dtype) if given is None else wide(given)
+        return zeros(shape, self.x.dtype) if given is None else wide(given)
 
     def weights(self, w: Array, r: Array, gates: int) -> tuple[Array, Array]:
         """The input and the recurrent weights, turned to multiply from the right."""
@@ -80,7 +82,7 @@ class Recurrence:
         lengths = np.full(batch, time) if sequence_lens is None else positions(sequence_lens, time + 1, from_end=False)
         running, shortest = (np.arange(time)[:, None] < lengths)[..., None], lengths.min(initial=time)
         starts = [self._initial(name, given) for name, given in initial.items()]
-        y = np.empty((time, len(steps), batch, self.hidden), self.dtype)
+        y = zeros((time, len(steps), batch, self.hidden), self.dtype)
         finals = np.empty((len(starts), *y.shape[1:]), self.dtype)
         for side, (step, backwards) in enumerate(zip(steps, self.backwards, strict=True)):
             states = tuple(start[side] for start in starts)

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import re
+import math
 from typing import Any, Literal
 
 import numpy as np
 
-from pixelops.errors import InputError
+from pixelops import limits
+from pixelops.errors import InputError, ModelError
 from pixelops.ops.arguments import broadcast
 from pixelops.ops.host.arrays import Array, require, zeros
 from pixelops.ops.primitives import Primitives
 from pixelops.ops.registry import host_operator
 from pixelops.ops.views import Windows
-
-ESCAPE_OR_SET = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]")
+from pixelops.tensor import Shape
 
 
 def strings(x: Array) -> Array:
@@ -23,17 +23,23 @@ def strings(x: Array) -> Array:
     return x
 
 
-def from_re2(pattern: str) -> re.Pattern[str]:
-    """RE2 folds the case of any letter, but its digits, spaces and words are ASCII."""
-
-    def narrowed(part: re.Match[str]) -> str:
-        return f"(?a:{part[0]})" if re.search(r"\\[bBdDsSwW]", part[0]) else part[0]
-
-    require(not re.search(r"\[:\^?[a-z]+:\]", pattern), f"Write out the [:name:] classes in {pattern!r}.")
+def compiled(pattern: str) -> Any:
+    """ONNX's patterns are RE2's. Python's own engine reads some differently, and can take for ever on others."""
     try:
-        return re.compile(ESCAPE_OR_SET.sub(narrowed, pattern))
-    except re.error as error:
-        raise InputError(f"Cannot read the pattern {pattern!r}: {error.msg}.") from None
+        import re2
+    except ImportError:
+        raise ModelError("RegexFullMatch needs RE2. Install it with `pip install google-re2`.") from None
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(pattern, options)
+    except re2.error as error:
+        raise InputError(f"Cannot read the pattern {pattern!r}: {error}.") from None
+
+
+def characters(x: Array, shape: Shape) -> int:
+    """How many there are once `x` is broadcast to `shape`."""
+    return sum(map(len, x.flat)) * math.prod(shape) // (x.size or 1)
 
 
 def find_rows(rows: Array, table: Array) -> Array:
@@ -48,8 +54,9 @@ class Text(Primitives):
     @host_operator("StringConcat")
     def string_concat(self, x: Array, y: Array) -> Array:
         """Join strings element by element."""
-        broadcast("StringConcat", x.shape, y.shape)
-        return np.asarray(strings(x) + strings(y), object)
+        shape, x, y = broadcast("StringConcat", x.shape, y.shape), strings(x), strings(y)
+        limits.check_length(math.prod(shape) + characters(x, shape) + characters(y, shape), "strings and characters")
+        return np.asarray(x + y, object)
 
     @host_operator("StringSplit")
     def string_split(self, x: Array, *, delimiter: str = "", maxsplit: int = -1) -> tuple[Array, Array]:
@@ -58,6 +65,7 @@ class Text(Primitives):
         split = [text.split(delimiter or None, maxsplit) if text else [] for text in texts]
         counts = np.fromiter(map(len, split), np.int64).reshape(x.shape)
         width = counts.max(initial=0)
+        limits.check_length(x.size * int(width), "strings")
         padded = [pieces + [""] * (width - len(pieces)) for pieces in split]
         return np.array(padded, object).reshape(*x.shape, width), counts
 
@@ -79,10 +87,10 @@ class Text(Primitives):
         words = [change(word) for word in strings(x).flat if fold(word) not in dropped]
         return np.array(words or [""], object).reshape(*x.shape[:-1], -1)
 
-    @host_operator("RegexFullMatch", limits=r"Python's syntax: RE2's \p, \Q and [:name:] classes are refused")
+    @host_operator("RegexFullMatch", limits="needs the google-re2 package")
     def regex_full_match(self, x: Array, *, pattern: str = "") -> Array:
         """Whether each whole string matches."""
-        return np.vectorize(from_re2(pattern).fullmatch, [object])(strings(x)).astype(bool)
+        return np.vectorize(compiled(pattern).fullmatch, [object])(strings(x)).astype(bool)
 
     @host_operator("TfIdfVectorizer")
     def tf_idf_vectorizer(
