@@ -54,11 +54,13 @@ def unfolded_conv(x: np.ndarray, w: np.ndarray, windows: Windows, group: int) ->
     if not x.size or not w.size:
         return np.zeros((batch, len(w), *spatial), x.dtype)
     rows = np.ascontiguousarray(w).reshape(group, -1, depth)
+    if spatial == x.shape[2:] and depth == w.shape[1]:  # the patches are the input itself
+        columns = np.ascontiguousarray(x).reshape(batch, group, depth, -1)
+        return (rows @ columns).reshape(batch, len(w), *spatial)
     patches = windows.numpy(x.reshape(batch, group, -1, *x.shape[2:]))
     patches = np.moveaxis(patches, range(3, 3 + rank), range(-rank, 0))  # (batch, group, channel, *taps, *spatial)
     y = np.empty((batch, group, rows.shape[1], *spatial), x.dtype)
-    unfolds = spatial != x.shape[2:]
-    limit = min(max(CACHED // depth, FEWEST_POSITIONS), LARGEST // depth) if unfolds else y.size
+    limit = min(max(CACHED // depth, FEWEST_POSITIONS), LARGEST // depth)
     for items, groups, *place in blocks((batch, group, *spatial), limit):
         block: Any = (items, groups, ..., *place)
         target = y[block]

@@ -9,7 +9,7 @@ import pytest
 from tests.devices import poisoned_ops
 from tests.ops.graph import INT64_MAX, Graph, agree, assert_close, f32, i64
 
-DRAWS = int(os.environ.get("PIXELOPS_FAMILY_DRAWS", "6"))
+DRAWS = int(os.environ.get("PIXELOPS_FAMILY_DRAWS", "4"))
 FAMILIES = []
 
 

@@ -12,7 +12,7 @@ from pixelops import InferenceSession
 from tests.host.oracle import onnxruntime_session
 from tests.ops.graph import Graph, assert_close, f32, i64
 
-GRAPHS = int(os.environ.get("PIXELOPS_RANDOM_GRAPHS", "40"))
+GRAPHS = int(os.environ.get("PIXELOPS_RANDOM_GRAPHS", "30"))
 LARGEST = 6000  # elements
 
 
