@@ -20,7 +20,7 @@ from pixelops.errors import DeviceError, InputError
 from pixelops.imaging.builtin import BUILT_IN, HUB
 from pixelops.imaging.network import Network
 from pixelops.imaging.options import Options
-from pixelops.imaging.pictures import like, normalise
+from pixelops.imaging.pictures import filter_image
 from pixelops.imaging.planes import Picture, join_alpha, shape_of, split_alpha
 from pixelops.imaging.program import Run
 from pixelops.imaging.stage import Stage
@@ -98,9 +98,7 @@ class Filter:
         if keywords:
             raise InputError(f"{min(keywords)!r} does not apply to a PIL image or an array.")
         if isinstance(picture, Image.Image):
-            source = normalise(picture)
-            pixels = self(np.asarray(source), progress=progress)
-            return like(source, pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
+            return filter_image(self, picture, progress)
         check_array(picture)
         result = self._filter_pixels(np.atleast_3d(picture), progress)
         return result[..., 0] if picture.ndim == 2 and result.shape[2] == 1 else result
