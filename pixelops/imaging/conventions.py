@@ -124,7 +124,7 @@ class Look(NamedTuple):
 
     @property
     def convincing(self) -> bool:
-        return self.stray < 0.05 and self.clipped < 0.6 and self.contrast > 0.04
+        return self.stray < 0.15 and self.clipped < 0.6 and self.contrast > 0.04
 
 
 def checked(

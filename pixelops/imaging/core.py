@@ -35,7 +35,9 @@ def core_graph(network: Network, strength: float) -> Graph:
     def beside(ops: CPUOps, planes: Tensor) -> Tensor:
         """What passes the model by, brought to the size of its result."""
         shape = network.geometry
-        planes = resample(ops, planes, *(bicubic(size, int(size * shape.scale)) for size in planes.shape[2:]))
+        planes = resample(
+            ops, planes, *(bicubic(size, int(size * shape.scale), float(shape.scale)) for size in planes.shape[2:])
+        )
         return ops.pad(
             planes, [*(-(n // 2) for n in shape.lost), *(n // 2 - n for n in shape.lost)], None, [2, 3], mode="edge"
         )

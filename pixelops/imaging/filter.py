@@ -191,6 +191,9 @@ class Filter:
             try:
                 filtered = self._run(pixels, pixels.dtype, self._fitted(run, pixels, progress), resized)
                 break
+            except MemoryError as error:
+                height, width, _ = self.result_shape(shape)
+                raise InputError(f"Main memory has no room for a result of {width}x{height}. Ask for less.") from error
             except DeviceError as error:
                 if "smaller input" not in str(error) or run.budget < LEAST_BUDGET:
                     raise

@@ -55,11 +55,11 @@ def luma(ops: CPUOps, planes: Tensor) -> Tensor:
     return planes if planes.shape[1] == 1 else ops.reduce_sum(ops.mul(planes, LUMA_WEIGHTS), [1])
 
 
-def bicubic(source: int, size: int) -> Taps:
+def bicubic(source: int, size: int, scale: float | None = None) -> Taps:
     """The indices and weights that resample an axis, with Pillow's kernel and borders."""
     if source == size:
         return np.arange(size, dtype=np.int32)[None], np.ones((1, size))
-    return Stretch(source, size, size / source).taps("half_pixel", -0.5, antialias=True, exclude_outside=True)
+    return Stretch(source, size, scale or size / source).taps("half_pixel", -0.5, antialias=True, exclude_outside=True)
 
 
 def resample(ops: CPUOps, planes: Tensor, rows: Taps, columns: Taps) -> Tensor:

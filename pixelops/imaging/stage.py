@@ -7,7 +7,7 @@ import math
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +28,7 @@ from pixelops.tensor import HostTensor, Shape, Tensor
 HOST = CPUOps()
 SLACK = 1.6  # the textures of a plan, over the tensors that are alive at once
 TILE_SHARE = 0.7  # of the memory limit; the rest is for idle textures, left by other steps and pictures
+ROOMY_SIDE = 512  # large enough for a survey to tell the edges from the middle
 LEAST_ADVANCE = 32
 USUAL_OVERLAP = 256  # tiles grow to hold this much even beyond the memory limit, to stay exact
 
@@ -54,7 +55,7 @@ class Stage(Step):
         self.ops, self.network, self.geometry = ops, network, network.geometry
         self._graph = core_graph(network, strength)
         self._whole = Program(ops, self._watched(self._graph), self._padded, self._cropped, network.name)
-        self._core = cache(self._make_core)
+        self._core, self._tiles = cache(self._make_core), lru_cache(self._plan_tiles)
 
     def result_shape(self, shape: Shape) -> Shape:
         return (*map(self.geometry.scaled, shape[:2]), result_channels(self.network, shape[2]))
@@ -62,10 +63,10 @@ class Stage(Step):
     def fits(self, shape: Shape, run: Run) -> bool:
         if self.geometry.baked:
             return 3 * planes_bytes(shape, self.result_shape(shape)) <= run.budget
-        return self._tiles(shape, run).total == 1
+        return self._tiles(shape, run.budget, run.tile).total == 1
 
     def work(self, shape: Shape, run: Run) -> float:
-        tiles, core = self._tiles(shape, run), self._core(shape[2])
+        tiles, core = self._tiles(shape, run.budget, run.tile), self._core(shape[2])
         # On average, a pass for statistics runs half of the model.
         passes = 1 + len(core.rounds) / 2 * (tiles.total > 1)
         return passes * tiles.total * self._tile_work(core, tiles)
@@ -74,7 +75,7 @@ class Stage(Step):
         if run.budget == math.inf and not self.geometry.baked:
             return self._whole(picture, dtype, run)
         shape = shape_of(picture)
-        tiles, core = self._tiles(shape, run), self._core(shape[2])
+        tiles, core = self._tiles(shape, run.budget, run.tile), self._core(shape[2])
         if tiles.total == 1:
             result = self._whole(picture, dtype, run)
             run.report(self._tile_work(core, tiles))
@@ -128,7 +129,9 @@ class Stage(Step):
     # Tiles
 
     def _make_core(self, channels: int) -> Core:
-        found = survey(self._graph, channels, self.geometry.size)
+        shape = self.geometry
+        size = shape.size if shape.baked else (shape.allowed(0, ROOMY_SIDE), shape.allowed(1, ROOMY_SIDE))
+        found = survey(self._graph, channels, size)
         statistics = found.statistics if self.geometry.local else []
         graph = self._watched(fed(self._graph, statistics, self.geometry.baked))
         return Core(found, in_rounds(self._graph, statistics), Program(self.ops, graph, name=self.network.name))
@@ -143,9 +146,9 @@ class Stage(Step):
         spare = max(budget - self.network.weight_bytes, budget / 4)
         return spare * math.prod(found.size) / (SLACK * (found.tally.peak + watched))
 
-    def _tiles(self, shape: Shape, run: Run) -> Tiles:
+    def _plan_tiles(self, shape: Shape, budget: float, tile: int | None) -> Tiles:
         geometry, found = self.geometry, self._core(shape[2]).survey
-        area = self._area(found, run.budget)
+        area = self._area(found, budget)
         if area < geometry.padded(0, shape[0]) * geometry.padded(1, shape[1]):
             area *= TILE_SHARE
         cuts: list[Cuts] = []
@@ -154,11 +157,11 @@ class Stage(Step):
             room = area / cuts[0].size if side else max(area**0.5, area / geometry.padded(1, shape[1]))
             room = geometry.size[side] if geometry.baked else min(room, 2**31)
             overlap, blended = found.overlap(side), 0
-            roomy = overlap <= 0.75 * room or (not geometry.baked and (overlap <= USUAL_OVERLAP or run.tile))
+            roomy = overlap <= 0.75 * room or (not geometry.baked and (overlap <= USUAL_OVERLAP or tile))
             if not (geometry.local and found.tracks and roomy):
-                blended = max(int(min(room, run.tile or room) if not geometry.baked else room) // 4, 8)
+                blended = max(int(min(room, tile or room) if not geometry.baked else room) // 4, 8)
                 overlap = max(math.ceil(geometry.lost[side] / geometry.scale), 0) + blended
-            longest = overlap + run.tile if run.tile else max(room, overlap + max(LEAST_ADVANCE, overlap // 3))
+            longest = overlap + tile if tile else max(room, overlap + max(LEAST_ADVANCE, overlap // 3))
             cuts.append(Cuts.of(geometry, side, shape[side], longest, overlap))
             fades.append(int(blended * geometry.scale / 2) * (len(cuts[-1].starts) > 1))
         return Tiles((cuts[0], cuts[1]), (fades[0], fades[1]))

@@ -96,6 +96,11 @@ def test_tiles_keep_alpha_and_chroma_exact(cpu, tmp_path, channels, source):
     assert distance(tiled, whole) <= 1
 
 
+def test_tiles_keep_alpha_exact_where_the_scale_does_not_divide_the_size(cpu, tmp_path):
+    model, pixels = save(tmp_path, LOCAL["shrunk"][0], "float[1,3,45,45] x"), np.dstack([photo(), photo()[..., 0]])
+    assert distance(Filter(model, ops=cpu, tile=20)(pixels), Filter(model, ops=cpu)(pixels)) <= 1
+
+
 @pytest.mark.parametrize("kind", ["plain", "unpadded", "shuffle", "u-net", "instance norm"])
 def test_a_baked_size_is_tiled(cpu, tmp_path, kind):
     body, pixels = LOCAL[kind][0], photo(77, 101)
@@ -205,12 +210,11 @@ def test_a_chain_that_does_not_fit_gives_the_same(cpu, options):
 def test_a_picture_costs_one_upload_of_bytes_and_one_read(gpu, monkeypatch):
     apply, crossings = Filter(["sharpen", "upscale2x"], ops=gpu), []
     apply(photo())
+
+    def noting(method):
+        return lambda texture, *rest: crossings.append(texture.spec.format.dtype) or method(texture, *rest)
+
     for name in ("write", "read"):
-
-        def cross(self, *arguments, method=getattr(Texture, name)):
-            crossings.append(self.spec.format.dtype)
-            return method(self, *arguments)
-
-        monkeypatch.setattr(Texture, name, cross)
+        monkeypatch.setattr(Texture, name, noting(getattr(Texture, name)))
     apply(photo())
     assert crossings == [np.uint8, np.uint8]
