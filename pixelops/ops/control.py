@@ -53,6 +53,8 @@ class ControlFlow(Sequences):
                 fixed = fixed and keep_going.constant
                 state, items = _divide(results, len(state))
                 _collect(steps, items)
+                if keep_going.device_type == "gpu":  # or reading it would work the state out from the start each time
+                    self._settle([x for x in (keep_going, *state) if isinstance(x, Tensor)])
         final: list[Value] = [*state, *self._stacked(steps, item_types)]
         return tuple(final if fixed else map(varying, final))
 

@@ -99,6 +99,9 @@ class Primitives(ABC):
         Reading a parameter (`axes.array`) needs no announcement.
         """
 
+    def _settle(self, tensors: Sequence[Tensor]) -> None:  # noqa: B027
+        """Do any deferred work on `tensors` now, and keep the results: they will be read more than once."""
+
     def _reshape(self, x: Tensor, shape: Sequence[int]) -> Tensor:
         shape = tuple(shape)
         return x if shape == x.shape else self._view(x, Reshape(shape))

@@ -23,5 +23,6 @@ REFUSED = {
     "nesterov_momentum": TRAINING,
 }
 
-# The recorded answer rounds to float16 inside Softmax, and the tolerance is less than two steps of float16.
+# The recorded answer rounds to float16 at each step inside Softmax, and is 8.7e-4 from the float64 result. Rounding
+# only Softmax's output, as the graph says, comes nearer (6.9e-4) but on the other side, 1.2e-3 from the record.
 WIDER_RTOL = {"attention_4d_causal_fp16_expanded": 2e-3}
