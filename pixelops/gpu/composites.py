@@ -11,7 +11,7 @@ from pixelops.gpu.index import ceil_div
 from pixelops.gpu.kernels.library import Library
 from pixelops.gpu.kernels.matmul import LONGEST_PRODUCT
 from pixelops.gpu.lowering import conv_problem
-from pixelops.gpu.node import Concat, Constant, Conv, MatMul, Node, copy_node, view_node
+from pixelops.gpu.node import Concat, Constant, Conv, Gather, IndexCheck, MatMul, Node, copy_node, view_node
 from pixelops.gpu.reductions import reduction
 from pixelops.ops.primitives import Formula, Reduction, Widths, identity_of
 from pixelops.ops.views import Pad, Permute, Reshape, Slice, Windows
@@ -23,6 +23,7 @@ POINT = Windows((1, 1), (1, 1), (1, 1))
 
 ADD = Formula("Add", np.add, "{0} + {1}", "{0} + {1}")
 MULTIPLY = Formula("Mul", np.multiply, "{0} * {1}", "{0} * {1}")
+# Below an axis's size for any index that is in range, a negative one too.
 DISTANCE = Formula("Index", lambda i: np.maximum(i, ~i), integer="max({0}, -1 - {0})", exact=True)
 
 
@@ -40,9 +41,13 @@ def copied(x: Node) -> Node:
     return copy_node(x, x.axis)
 
 
-def largest_index(indices: Node) -> Node:
-    """It is below an axis's size if all indices, negative ones too, are in range."""
-    return reduction("max", _map(DISTANCE, indices), range(len(indices.shape)))
+def gather(op: Gather, x: Node, indices: Node, checked: bool) -> Node:
+    before, size, after = x.shape[: op.axis], x.shape[op.axis], x.shape[op.axis + 1 :]
+    shape = np.broadcast_shapes((*before, 1, *after), indices.shape) if op.along else (*before, *indices.shape, *after)
+    node = Node(op, [x, indices], shape, x.dtype)
+    if not checked:
+        node.checks += (IndexCheck(reduction("max", _map(DISTANCE, indices), range(len(indices.shape))), size),)
+    return node
 
 
 def concat(parts: Sequence[Node], axis: int) -> Node:

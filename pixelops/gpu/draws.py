@@ -10,9 +10,11 @@ from dataclasses import dataclass, field
 
 import moderngl
 
+from pixelops.errors import DeviceError
 from pixelops.gl.programs import WEIGHTS_BINDING
 from pixelops.gl.texture import BYTES, FLOAT16, MARGIN
 from pixelops.gpu.index import Lanes
+from pixelops.gpu.kernels.conv import ConvKernel
 from pixelops.gpu.kernels.matmul import emit_matmul
 from pixelops.gpu.layout import Packed, Viewport
 from pixelops.gpu.lowering import Convolve
@@ -25,6 +27,14 @@ from pixelops.gpu.tables import Table
 # Truncation to float16 shrinks every tensor a little, and over fifty layers that adds up. This factor cancels the
 # mean loss, and is too small to change a number that float16 holds exactly.
 LIFT = 1.00035
+
+
+class KernelError(DeviceError):
+    """A kernel does not work on this driver. Another may."""
+
+    def __init__(self, kernel: ConvKernel, message: str) -> None:
+        super().__init__(message)
+        self.kernel = kernel
 
 
 @dataclass
@@ -62,7 +72,12 @@ def write_draw(
 
     def compiled(group: int, viewport: Viewport) -> Pass:
         reader = Reader(stored, resources.context.limits.texture_side, resources.half)
-        program = resources.programs.get(_source(reader, node, heart, target, group, lifted))
+        try:
+            program = resources.programs.get(_source(reader, node, heart, target, group, lifted))
+        except DeviceError as error:
+            if heart and isinstance(heart.op, Convolve):
+                raise KernelError(heart.op.kernel, str(error)) from error
+            raise
         draw.samplers = reader.samplers
         return Pass(
             list(filter(None, itertools.starmap(program.setter, reader.uniforms().items()))), viewport, program.draw

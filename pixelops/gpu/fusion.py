@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 from pixelops.gpu.node import TRANSFER, Concat, Constant, Conv, MatMul, Node, Parts, Reduce
 from pixelops.ops.primitives import Formula
-from pixelops.ops.views import Pad, View
+from pixelops.ops.views import Pad, Reshape, View
 
-MOST_NODES = 48  # in one draw: more would save little, and take long to compile
+MOST_NODES = 72  # in one draw: more would save little, and take long to compile
+LOOP_NODES = 24  # what a loop counts as: compilers are slow on shaders with many
+RESHAPE_NODES = 7  # each may double the index arithmetic
 
 
 class Use(NamedTuple):
@@ -71,6 +73,15 @@ def _through(node: Node, slot: int, use: Use) -> Use:
     return Use(use.draw, (node, slot), use.repeated or spread, use.looped or isinstance(node.op, Reduce))
 
 
+def loops(node: Node) -> int:
+    """A kernel counts twice, since what follows it is written out for each texel of its block."""
+    return 2 if isinstance(node.op, Conv | MatMul) else isinstance(node.op, Reduce) and not node.op.unrolled
+
+
+def _bulk(node: Node) -> int:
+    return RESHAPE_NODES if isinstance(node.op, Reshape) else LOOP_NODES * loops(node) or 1
+
+
 def _overflow(order: Sequence[Node], draws: Collection[Node], samplers: int) -> set[Node]:
     """Further nodes to draw, so that no draw has too many nodes or textures."""
     extra: set[Node] = set()
@@ -85,7 +96,9 @@ def _overflow(order: Sequence[Node], draws: Collection[Node], samplers: int) -> 
         while True:
             inside = [x for x in node.inputs if x.inputs and not is_texture(x)]
             members[node] = set(node.inputs).union(*(members[x] for x in inside))
-            if not inside or (len(members[node]) <= MOST_NODES and sum(map(is_texture, members[node])) <= samplers):
+            textures = set(filter(is_texture, members[node]))
+            size = len(textures) + sum(map(_bulk, members[node] - textures | {node}))
+            if not inside or (size <= MOST_NODES and len(textures) <= samplers):
                 break
             extra.add(max(inside, key=lambda x: len(members[x])))
     return extra

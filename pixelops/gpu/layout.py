@@ -12,6 +12,7 @@ from typing import NamedTuple
 from pixelops.errors import DeviceError
 from pixelops.gl.texture import MARGIN
 from pixelops.gpu.index import ZERO, Index, Lanes, Position, ceil_div, ravel, unravel
+from pixelops.gpu.packing import default_axis
 from pixelops.gpu.shader import Shader
 from pixelops.tensor import Shape
 
@@ -253,3 +254,15 @@ class Packed:
 
 
 Layout = Flat | Packed
+
+
+def fits(shape: Shape, axis: int | None, side: int) -> bool:
+    """Whether a tensor can cross the bus and be stored, packed along `axis` or its default one."""
+    if math.prod(shape) <= side * side // 8:
+        return True
+    try:
+        Flat.of(shape, side)
+        Packed.of(shape, default_axis(shape) if axis is None else axis, Block(), side)
+    except DeviceError:
+        return False
+    return True

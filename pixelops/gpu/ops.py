@@ -15,14 +15,15 @@ from pixelops.errors import InputError
 from pixelops.gl.context import CURRENT, open_context
 from pixelops.gpu import composites
 from pixelops.gpu.engine import Engine
-from pixelops.gpu.node import Gather, IndexCheck, Node, constant_node, view_node
+from pixelops.gpu.layout import fits
+from pixelops.gpu.node import Gather, Node, constant_node, view_node
 from pixelops.gpu.pool import TexturePool
 from pixelops.gpu.reductions import reduction
 from pixelops.gpu.tensor import NARROW, TRACE, WIDE, DeviceTensor, NeedsValues, fits_shaders
 from pixelops.ops.primitives import Formula, Reduction, Widths
 from pixelops.ops.registry import as_tensor
 from pixelops.ops.views import Pad, View, Windows
-from pixelops.tensor import HostTensor, Shape, Tensor, constant, is_float
+from pixelops.tensor import HostTensor, Tensor, constant, is_float
 
 LONGEST_BACKLOG = 256  # pending nodes in a row
 MOST_CHECKS = 16
@@ -60,11 +61,11 @@ class GPUPixelOps(CPUOps):
         return self.engine.draws
 
     def tensor(self, value: Any) -> Tensor:
-        """Upload an array now. One that shaders cannot hold (float64, strings, no elements) stays on the host."""
+        """Upload an array now. One that shaders cannot hold (float64, strings, too large) stays on the host."""
         if isinstance(value, DeviceTensor) and value.engine.context is self.engine.context:
             return value
         x = HostTensor(value) if isinstance(value, np.ndarray) else as_tensor(value)  # the upload is the copy
-        if not x.size or not fits_shaders(x):
+        if not x.size or not self.holds(x):
             return super().tensor(value)
         return DeviceTensor(self.engine, self.engine.upload(x.array))
 
@@ -100,8 +101,11 @@ class GPUPixelOps(CPUOps):
             self._host_nodes[x] = node
         return node
 
-    def _result(self, node: Node) -> Tensor:
+    def _result(self, node: Node) -> Tensor | None:
+        """None if no texture could hold it."""
         limits.check_size(node.shape)
+        if not fits(node.shape, node.axis, self.engine.context.limits.texture_side):
+            return None
         if not node.inputs:  # nothing to do to it, but each Tensor needs a node of its own
             node = composites.copied(node)
         x = DeviceTensor(self.engine, node)
@@ -118,9 +122,19 @@ class GPUPixelOps(CPUOps):
             self.engine.realise([node])
         return x
 
-    @staticmethod
-    def _in_shaders(*tensors: Tensor) -> bool:
-        return not all(x.constant for x in tensors) and all(x.size and fits_shaders(x) for x in tensors)
+    def holds(self, x: Tensor) -> bool:
+        """Whether shaders can work on `x`, going by its dtype, its values and its size."""
+        if isinstance(x, DeviceTensor):
+            return True
+        return fits_shaders(x) and fits(x.shape, None, self.engine.context.limits.texture_side)
+
+    def _in_shaders(self, *tensors: Tensor) -> bool:
+        return not all(x.constant for x in tensors) and all(x.size and self.holds(x) for x in tensors)
+
+    def _combines(self, kind: Reduction, *tensors: Tensor) -> bool:
+        """Sums and products in a shader wrap at 32 bits."""
+        dtype = tensors[0].dtype
+        return (kind in ("max", "min") or is_float(dtype) or dtype == np.int32) and self._in_shaders(*tensors)
 
     @staticmethod
     def _unread(*tensors: Tensor) -> Sequence[Tensor]:
@@ -140,81 +154,68 @@ class GPUPixelOps(CPUOps):
         dtype = np.dtype(dtype)
         dtypes = {dtype, *(x.dtype for x in operands)}
         form = formula.glsl if any(is_float(x.dtype) for x in operands) else formula.integer
-        if not (
-            form and (dtypes <= NARROW or (formula.exact and dtypes <= NARROW | WIDE)) and self._in_shaders(*operands)
-        ):
-            return super()._map(formula, self._unread(*operands), dtype)
-        shapes = {x.shape for x in operands} - {()}
-        shape = np.broadcast_shapes(*shapes) if len(shapes) != 1 else shapes.pop()
-        return self._result(Node(formula, [self.node_of(x) for x in operands], shape, dtype))
+        if form and dtypes <= (NARROW | WIDE if formula.exact else NARROW) and self._in_shaders(*operands):
+            shapes = {x.shape for x in operands} - {()}
+            shape = np.broadcast_shapes(*shapes) if len(shapes) != 1 else shapes.pop()
+            if y := self._result(Node(formula, [self.node_of(x) for x in operands], shape, dtype)):
+                return y
+        return super()._map(formula, self._unread(*operands), dtype)
 
     def _view(self, x: Tensor, view: View) -> Tensor:
         limits.check_size(shape := view.result_shape(x.shape))
         if not math.prod(shape):
-            return self._empty(shape, x.dtype)
+            return constant(np.empty(shape, x.dtype))
         wide_fill = isinstance(view, Pad) and x.dtype in WIDE and not -(2**31) <= view.value < 2**31
-        if wide_fill or not self._in_shaders(x):
-            return super()._view(self._unread(x)[0], view)
-        return self._result(view_node(self.node_of(x), view))
+        if not wide_fill and self._in_shaders(x) and (y := self._result(view_node(self.node_of(x), view))):
+            return y
+        return super()._view(self._unread(x)[0], view)
 
     def _concat(self, parts: Sequence[Tensor], axis: int) -> Tensor:
         filled = [part for part in parts if part.size]
-        if not filled or not self._in_shaders(*filled):
-            return super()._concat(filled or self._unread(*parts), axis)
-        return self._result(composites.concat([self.node_of(part) for part in filled], axis))
+        if self._in_shaders(*filled) and (y := self._result(composites.concat([*map(self.node_of, filled)], axis))):
+            return y
+        return super()._concat(filled or self._unread(*parts), axis)
 
     def _gather(self, x: Tensor, indices: Tensor, axis: int, *, along: bool = False, trusted: bool = False) -> Tensor:
-        if not self._in_shaders(x, indices):
-            x, indices = (x, indices) if indices.size else self._unread(x, indices)
-            return super()._gather(x, indices, axis, along=along, trusted=trusted)
-        size, where, wraps = x.shape[axis], self.node_of(indices), not trusted
-        if isinstance(indices, HostTensor) and not trusted:
-            low = int(indices.array.min())
-            check_indices(low, int(indices.array.max()), size)
-            trusted, wraps = True, low < 0
-        if along:
-            shape = np.broadcast_shapes((*x.shape[:axis], 1, *x.shape[axis + 1 :]), indices.shape)
-        else:
-            shape = (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :])
-        node = Node(Gather(axis, along, wraps), [self.node_of(x), where], shape, x.dtype)
-        if not trusted:
-            node.checks += (IndexCheck(composites.largest_index(where), size),)
-        return self._result(node)
+        if self._in_shaders(x, indices):
+            checked, wraps = trusted, not trusted
+            if isinstance(indices, HostTensor) and not trusted:
+                low = int(indices.array.min())
+                check_indices(low, int(indices.array.max()), x.shape[axis])
+                checked, wraps = True, low < 0
+            op = Gather(axis, along, wraps)
+            if y := self._result(composites.gather(op, self.node_of(x), self.node_of(indices), checked)):
+                return y
+        x, indices = (x, indices) if indices.size else self._unread(x, indices)
+        return super()._gather(x, indices, axis, along=along, trusted=trusted)
 
     def _reduce(self, kind: Reduction, x: Tensor, axes: Sequence[int]) -> Tensor:
-        if not (self._in_shaders(x) and self._combines(kind, x.dtype)):
-            return super()._reduce(kind, self._unread(x)[0], axes)
-        return self._result(reduction(kind, self.node_of(x), sorted(axes)))
+        if self._combines(kind, x) and (y := self._result(reduction(kind, self.node_of(x), sorted(axes)))):
+            return y
+        return super()._reduce(kind, self._unread(x)[0], axes)
 
     def _pool(self, kind: Reduction, x: Tensor, windows: Windows, pads: Widths) -> Tensor:
-        if not (self._in_shaders(x) and self._combines(kind, x.dtype)):
-            return super()._pool(kind, self._unread(x)[0], windows, pads)
-        return self._result(composites.pool(kind, self.node_of(x), windows, pads))
+        if self._combines(kind, x) and (y := self._result(composites.pool(kind, self.node_of(x), windows, pads))):
+            return y
+        return super()._pool(kind, self._unread(x)[0], windows, pads)
 
     def _conv(self, x: Tensor, w: Tensor, windows: Windows, pads: Widths, group: int) -> Tensor:
-        if not (self._in_shaders(x, w) and is_float(x.dtype)):
-            x, w = self._unread(x, w)
-            return super()._conv(x, w, windows, pads, group)
-        check_conv(x, w, windows, pads)
-        library = self.engine.resources.library
-        return self._result(composites.conv(library, self.node_of(x), self.node_of(w), windows, pads, group))
+        if is_float(x.dtype) and self._in_shaders(x, w):
+            check_conv(x, w, windows, pads)
+            library = self.engine.resources.library
+            if y := self._result(composites.conv(library, self.node_of(x), self.node_of(w), windows, pads, group)):
+                return y
+        x, w = self._unread(x, w)
+        return super()._conv(x, w, windows, pads, group)
 
     def _matmul(self, a: Tensor, b: Tensor) -> Tensor:
-        if not (self._in_shaders(a, b) and self._combines("sum", a.dtype)):
-            return super()._matmul(*self._unread(a, b))
-        check_matmul(a, b)
-        return self._result(composites.matmul(self.engine.resources.library, self.node_of(a), self.node_of(b)))
+        if self._combines("sum", a, b):
+            check_matmul(a, b)
+            if y := self._result(composites.matmul(self.engine.resources.library, self.node_of(a), self.node_of(b))):
+                return y
+        return super()._matmul(*self._unread(a, b))
 
     def _scan(self, x: Tensor, axis: int) -> Tensor:
-        if not (self._in_shaders(x) and self._combines("sum", x.dtype)):
-            return super()._scan(self._unread(x)[0], axis)
-        return self._result(composites.scan(self.node_of(x), axis))
-
-    @staticmethod
-    def _combines(kind: Reduction, dtype: np.dtype) -> bool:
-        """Sums and products in a shader wrap at 32 bits."""
-        return kind in ("max", "min") or is_float(dtype) or dtype == np.int32
-
-    @staticmethod
-    def _empty(shape: Shape, dtype: np.dtype) -> Tensor:
-        return constant(np.empty(shape, dtype))
+        if self._combines("sum", x) and (y := self._result(composites.scan(self.node_of(x), axis))):
+            return y
+        return super()._scan(self._unread(x)[0], axis)

@@ -8,7 +8,7 @@ import numpy as np
 
 from pixelops.gl.texture import BYTES, FLOAT16, FLOAT32, INT32, Format, Spec, Texture
 from pixelops.gpu.draws import Draw, write_draw
-from pixelops.gpu.fusion import fuse
+from pixelops.gpu.fusion import fuse, loops
 from pixelops.gpu.kernels.conv import ConvKernel
 from pixelops.gpu.kernels.matmul import matmul_block
 from pixelops.gpu.layout import Block, Flat, Layout, Packed
@@ -87,13 +87,18 @@ def _choose_layouts(graph: Sequence[Node], hearts: dict[Node, Node | None], reso
         elif node in asked and node not in hearts and isinstance(node.op, Pad | Slice | Parts):
             asked.update(dict.fromkeys(node.inputs, asked[node]))
 
+    looping: set[Node] = set()  # a block would repeat their loops
+    for node in graph:
+        if loops(node) or any(x in looping and x not in hearts for x in node.inputs):
+            looping.add(node)
+
     layouts: dict[Node, Layout] = {}
     for node, heart in hearts.items():
         if node.op is TRANSFER:
             layouts[node] = Flat.of(node.shape, limits.texture_side)
             continue
         if heart is None:
-            block = asked.get(node, Block())
+            block = Block() if node in looping else asked.get(node, Block())
         elif isinstance(heart.op, Convolve):
             block = heart.op.kernel.block
         else:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pixelops import limits
 from pixelops.errors import InputError
 from pixelops.ops.arguments import axis_of, check_fits, check_float, check_rank, dtype_of, working_dtype
 from pixelops.ops.pooling import spatial_axes
@@ -142,6 +143,7 @@ class Normalization(Reductions):
         check_rank("LRN", x, 2)
         if size < 1:
             raise InputError(f"LRN expects a size of at least 1, not {size}.")
+        limits.check("WINDOW", size, "channels in a window")
         squares = self._reshape(self.square(self._widen(x)), (x.shape[0], 1, x.shape[1], math.prod(x.shape[2:])))
         sums = self._pool("sum", squares, Windows((size, 1), (1, 1), (1, 1)), (((size - 1) // 2, size // 2), (0, 0)))
         damping = self.pow(self.scalar_mad(self._reshape(sums, x.shape), scale=alpha / size, bias=bias), -beta)

@@ -33,7 +33,7 @@ def by_scales(sources: Sequence[int], scales: Tensor) -> list[Stretch]:
     if not all(0 < factor < np.inf for factor in factors):
         raise InputError(f"Resize expects positive scales, not {factors}.")
     # The product is float32, like the scale, so that 10 * 0.7 is 7.
-    return [Stretch(size, int(np.float32(size * f)), f) for size, f in zip(sources, factors, strict=True)]
+    return [Stretch(size, int(np.float32(min(size * f, 2.0**62))), f) for size, f in zip(sources, factors, strict=True)]
 
 
 def by_sizes(sources: Sequence[int], sizes: Tensor, policy: Policy) -> list[Stretch]:

@@ -59,9 +59,10 @@ def pools(g):
     explicit = {"pads": g.between(0, 1, 2 * rank), "dilations": g.between(1, 2, rank), **flags(g, "ceil_mode")}
     options |= g.pick(explicit, explicit, {"auto_pad": g.pick("SAME_UPPER", "SAME_LOWER", "VALID")})
     x = g.feed(np.round(g.random(2, 3, *g.between(5, 8, rank)) * 4))  # with ties
+    disputed = options.get("ceil_mode") and max(options["dilations"]) > 1  # and so refused
     return [
         *g.op("MaxPool", x, outputs=2, **options, **flags(g, "storage_order")),
-        g.op("AveragePool", x, **options, **flags(g, "count_include_pad")),
+        g.op("AveragePool", x, **options, **({} if disputed else flags(g, "count_include_pad"))),
         g.op("LpPool", x, p=g.between(1, 3), **options),
         *(g.op(name, x) for name in ("GlobalMaxPool", "GlobalAveragePool")),
     ]

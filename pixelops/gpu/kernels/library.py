@@ -31,10 +31,13 @@ CONV_KERNELS = [
     *_family("literal", 2, (2, 2, 2)),
 ]
 
+HORIZON = 4  # for how many seconds in all a plan is expected to run, which says how much compiling it is worth
+LONGEST_COMPILE = 4  # seconds for one layer, whatever it would gain
 RUN_OVERHEAD = 2e-4  # seconds that any run takes, whatever its kernels
 PIECES = (2, 3, 4, 6, 8, 12, 16)
 SHORTLIST = 6
 TRIALS = 4
+TRIAL_MARGIN = 1.3  # a kernel estimated to cost more than this times the cheapest is not tried
 TRIAL_SHARE = 0.02  # of a plan's time; a smaller layer is not worth trials
 
 
@@ -59,11 +62,17 @@ Timer = Callable[[Sequence[Trial]], Sequence[float]]  # measures the seconds of 
 class Library:
     def __init__(self, limits: Limits, software: bool, half: bool) -> None:
         self.kernels = list(CONV_KERNELS)
+        self.checked: set[ConvKernel] = set()
+        self.horizon: float = HORIZON
         self.limits, self.half = limits, half
         self.figures = costs.SOFTWARE if software else costs.HARDWARE
         self._offers: Lru[list[Offer]] = Lru(1024)
         self._timed: Lru[float] = Lru(4096)
         self._compiled: Lru[bool] = Lru(1024)
+
+    def withdraw(self, kernel: ConvKernel) -> None:
+        self.kernels.remove(kernel)
+        self._offers.clear()
 
     def offers(self, problem: ConvProblem) -> list[Offer]:
         def offer(kernel: ConvKernel) -> Offer:
@@ -71,7 +80,11 @@ class Library:
             run = costs.run_seconds(kernel, counts, self.figures, self.half)
             return Offer(kernel, run, costs.compile_seconds(counts, self.figures), counts)
 
-        return self._offers.get(problem, lambda: [offer(k) for k in self.kernels if k.applies(problem, self.limits)])
+        def every() -> list[Offer]:
+            offers = [offer(kernel) for kernel in self.kernels if kernel.applies(problem, self.limits)]
+            return [offer for offer in offers if offer.compile <= LONGEST_COMPILE] or offers
+
+        return self._offers.get(problem, every)
 
     def pieces(self, p: ConvProblem) -> int:
         """Into how many runs of input channels to cut a layer, so that a deep, small one has fragments enough."""
@@ -79,7 +92,9 @@ class Library:
         def seconds(count: int) -> float:
             cut = p._replace(depth=p.depth // count, channels=p.channels * count, group=p.group * count)
             adding = (count > 1) * costs.adding_seconds(p.batch * p.height * p.width * cut.channels // 4, self.figures)
-            return min((offer.run for offer in self.offers(cut)), default=math.inf) + adding
+            return (
+                min((offer.run for offer in self.offers(cut) if not offer.kernel.unrolled), default=math.inf) + adding
+            )
 
         whole = p.group == 1 and p.channels % 4 == 0
         return min([1, *(count for count in PIECES if whole and p.depth % (4 * count) == 0)], key=seconds)
@@ -101,9 +116,12 @@ class Library:
         offers = {layer: sorted(self.offers(layer.problem), key=functools.partial(cost, layer)) for layer in layers}
         if timer:
             large = [x for x, t in zip(layers, fastest, strict=True) if t * alike[x.problem] >= TRIAL_SHARE * total]
-            times = self._tried([(x.problem, offer) for x in large for offer in offers[x][:TRIALS]], timer)
+            for x in large:
+                offers[x] = [o for o in offers[x][:TRIALS] if cost(x, o) <= TRIAL_MARGIN * cost(x, offers[x][0])]
+            large = [x for x in large if len(offers[x]) > 1]
+            times = self._tried([(x.problem, offer) for x in large for offer in offers[x]], timer)
             for layer in large:
-                tried = [offer._replace(run=times[layer.problem, offer]) for offer in offers[layer][:TRIALS]]
+                tried = [offer._replace(run=times[layer.problem, offer]) for offer in offers[layer]]
                 offers[layer] = sorted(tried, key=functools.partial(cost, layer))
         shortlists = {layer: {offer: cost(layer, offer) for offer in offers[layer][:SHORTLIST]} for layer in layers}
         chosen = self._agree(shortlists, runs)
