@@ -115,7 +115,7 @@ def main() -> None:
     parser.add_argument("--precision", default="fp32")
     parser.add_argument("--photos", type=int, default=200)
     parser.add_argument("--longest", type=int, default=1800, help="the photos' sides lie between a quarter and this")
-    parser.add_argument("--frames", type=int, default=90)
+    parser.add_argument("--frames", type=int, default=120)
     parser.add_argument("--no-video", action="store_true", help="where PyAV is not installed")
     args = parser.parse_args()
     apply = Filter(args.model, device="gpu", precision=args.precision)

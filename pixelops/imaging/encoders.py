@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 
 import av
@@ -14,6 +15,8 @@ NAMES = {"h264": "libx264", "hevc": "libx265", "vp9": "libvpx-vp9", "av1": "libs
 WITH_ALPHA = ("prores", "ffv1", "vp9")
 LOSSLESS = ("ffv1", "huffyuv", "ffvhuff", "utvideo", "rawvideo", "png", "qtrle")
 
+os.environ.setdefault("SVT_LOG", "1")  # the only way to keep the AV1 encoder's banner off the terminal
+
 
 @dataclass(frozen=True)
 class Encoder:
@@ -23,8 +26,8 @@ class Encoder:
 
     def options(self, quality: int) -> dict[str, str]:
         factor = 14 + 0.37 * (100 - quality)  # 95 gives x264's 16, at which no loss can be seen; 1 gives its worst
-        return {
-            "libx264": {"crf": f"{factor:.1f}", "preset": "fast"},
+        return {  # the frames that an encoder looks ahead over are encoded after the device has finished
+            "libx264": {"crf": f"{factor:.1f}", "preset": "fast", "rc-lookahead": "10"},
             "libx265": {"crf": f"{factor:.1f}", "preset": "fast", "x265-params": "log-level=none"},
             "libvpx-vp9": {"crf": f"{factor * 1.23:.0f}", "cpu-used": "4", "row-mt": "1"},
             "libsvtav1": {"crf": f"{factor * 1.23:.0f}"},

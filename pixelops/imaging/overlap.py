@@ -17,9 +17,17 @@ PIXELS_AHEAD = 96_000_000  # in one stage; a larger picture has the whole pipeli
 
 
 def ahead(
-    function: Callable[[Item], Result], items: Iterable[Item], pixels: Callable[[Item], int], threads: int = THREADS
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    pixels: Callable[[Item], int],
+    *,
+    threads: int = THREADS,
+    prompt: bool = False,
 ) -> Generator[Result, None, None]:
-    """`map`, on threads. `items` is read on the caller's thread, and only as far as memory allows."""
+    """`map`, on threads. `items` is read on the caller's thread, and only as far as memory allows.
+
+    A `prompt` stage hands on its results as they come. Any other fills up first, so that its reader never waits.
+    """
     pending: deque[tuple[Future[Result], int]] = deque()
     pool = ThreadPoolExecutor(threads, "pixelops")
 
@@ -29,7 +37,7 @@ def ahead(
     try:
         for item in items:
             size = pixels(item)
-            while pending and (full(size) or pending[0][0].done()):
+            while pending and (full(size) or (prompt and pending[0][0].done())):
                 yield pending.popleft()[0].result()
             if size > PIXELS_AHEAD:  # the allocator keeps each thread's freed memory apart
                 yield function(item)

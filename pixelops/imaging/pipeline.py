@@ -77,7 +77,7 @@ class Pipeline:
 
         with (
             contextlib.closing(ahead(self.decode, tasks, lambda task: task.extent.pixels)) as decoded,
-            contextlib.closing(ahead(self.encode, map(filtered, decoded), Work.pixels)) as outcomes,
+            contextlib.closing(ahead(self.encode, map(filtered, decoded), Work.pixels, prompt=True)) as outcomes,
         ):
             yield from outcomes
 

@@ -25,9 +25,10 @@ from pixelops.imaging.tasks import Settings, Task
 
 COPIED = ("video", "audio", "subtitle", "attachment")
 # FFmpeg's default conversions round down, which would darken the picture on each pass.
-EXACT = sum(av.video.reformatter.Interpolation[name] for name in ("BICUBIC", "ACCURATE_RND", "FULL_CHR_H_INT"))
+EXACT = 0x4 | 0x2000 | 0x40000  # swscale's BICUBIC, FULL_CHR_H_INT and ACCURATE_RND
 RGB, BT709, UNSPECIFIED, BT601 = 0, 1, 2, 6  # colour matrices
 LIMITED, FULL = 1, 2  # colour ranges
+USUAL_RATE = 25
 HDR_EXTRAS = ("MASTERING_DISPLAY_METADATA", "CONTENT_LIGHT_LEVEL", "DYNAMIC_HDR_PLUS", "DOVI_METADATA")
 
 
@@ -65,6 +66,9 @@ class Reader:
             self.container = self._stack.enter_context(_open(task.source, task.source_format))
         self.stream, first = _main_stream(self.container), self.first
         self.bits = settings.depth or max(8, *(component.bits for component in first.format.components))
+        self.rate = self.stream.guessed_rate or USUAL_RATE
+        seconds = (self.container.duration or 0) / av.time_base
+        self.steady = math.isclose(task.extent.frames / self.rate, seconds, rel_tol=0.02)
         self.orientation = _orientation(first)
         channels = 4 if encoders.holds_alpha(first.format) else 3
         self.shape = upright(np.broadcast_to(0, (first.height, first.width, channels)), self.orientation).shape
@@ -133,14 +137,18 @@ def _decode(container: Any) -> Iterator[av.VideoFrame | av.Packet]:
     decoder = video.codec_context
     if decoder.name in ("vp8", "vp9") and "alpha_mode" in map(str.lower, video.metadata):
         decoder = av.CodecContext.create({"vp8": "libvpx", "vp9": "libvpx-vp9"}[decoder.name], "r")  # these read alpha
-    decoder.thread_type, last = "AUTO", None
-    step = max(round(1 / (video.guessed_rate or 25) / video.time_base), 1)
+    decoder.thread_type = "AUTO"
+    last, delay = None, 0
+    step = max(round(1 / (video.guessed_rate or USUAL_RATE) / video.time_base), 1)
     for packet in container.demux():
         if packet.stream is not video:
             if packet.size and packet.stream.type in COPIED:
                 yield packet
             continue
         for frame in decoder.decode(packet):
+            if container.format.name == "avi":  # it states no times of showing, and FFmpeg's guesses are out of order
+                delay = frame.dts - (video.start_time or 0) if last is None and frame.dts is not None else delay
+                frame.pts = None if frame.dts is None else frame.dts - delay
             if frame.pts is None or (last is not None and frame.pts <= last):  # encoders need times that rise
                 frame.pts = 0 if last is None else last + (step if frame.pts is None else 1)
             last = frame.pts

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Iterable
-from fractions import Fraction
 from typing import Any
 
 import av
@@ -39,7 +38,8 @@ class Writer:
             elif stream.type in COPIED:
                 added = self._copies[stream.index] = self._add_copy(stream, format)
             else:
-                self.notes.append("its data tracks, such as timecode or telemetry, are left out.")
+                if "timecode" not in stream.metadata:  # that one is made anew from the video's metadata
+                    self.notes.append("its data tracks, such as a camera's telemetry, are left out.")
                 continue
             # Matroska's statistics and the encoder's name describe the old stream.
             stale = ("DURATION", "BPS", "NUMBER_OF", "_STATISTICS", "ENCODER", "ALPHA_MODE")
@@ -54,16 +54,18 @@ class Writer:
             ) from error
 
     def write(self, items: Iterable[Shot | av.Packet]) -> None:
-        with contextlib.closing(ahead(self._from_rgb, items, lambda _: self._pixels)) as frames:
-            for _ in ahead(self._mux, frames, lambda _: self._pixels, threads=1):
+        with contextlib.closing(ahead(self._from_rgb, items, lambda _: self._pixels, prompt=True)) as frames:
+            for _ in ahead(self._mux, frames, lambda _: self._pixels, threads=1, prompt=True):
                 pass
         self._container.mux(self._stream.encode())
 
     def _add_video(self, shape: tuple[int, ...], format: Format, quality: int) -> Any:
         reader, source = self._reader, self._reader.stream
-        rate = source.guessed_rate or source.average_rate or Fraction(25)
-        options = self._encoder.options(quality) | ({"bf": "0"} if format.muxer == "avi" else {})  # AVI cannot reorder
-        stream = self._container.add_stream(self._encoder.name, rate, options)
+        options = self._encoder.options(quality) | {"flags": "+frame_duration"}
+        # AVI cannot reorder frames, and MP4 gets its length wrong if it must reorder those of an unsteady rate.
+        if format.muxer == "avi" or not reader.steady:
+            options["bf"] = "0"
+        stream = self._container.add_stream(self._encoder.name, reader.rate, options)
         codec = stream.codec_context
         codec.height, codec.width, codec.pix_fmt = *shape[:2], self._encoder.layout
         codec.time_base = stream.time_base = source.time_base

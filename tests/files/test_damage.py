@@ -17,7 +17,7 @@ from PIL import Image
 
 from pixelops.imaging import formats
 from pixelops.imaging.files import measure_picture
-from tests.files.support import deep_noise, files, opened, smooth
+from tests.files.support import deep_noise, error, files, opened, smooth
 
 pillow_heif.register_heif_opener()
 NOISE = Image.fromarray(deep_noise(3, 64, 64).astype(np.uint8))
@@ -121,9 +121,9 @@ MEASURE_MEMORY = """
 import sys, numpy
 from pixelops.imaging.batch import filter_files, Filter
 def memory(key): return int(open("/proc/self/status").read().split(key)[1].split()[0]) * 1024
-class Copy(Filter):
-    def __call__(self, pixels, progress=None): return pixels.copy()
-apply, before = Copy(sys.argv[1], device="cpu"), memory("VmRSS:")
+class Widen(Filter):
+    def __call__(self, pixels, progress=None): return pixels.repeat(4, axis=1)
+apply, before = Widen(sys.argv[1], device="cpu"), memory("VmRSS:")
 sys.modules["pixelops.imaging.overlap"].PIXELS_AHEAD = 10**6
 filter_files(apply, "in", "out")
 print(memory("VmHWM:") - before)
@@ -134,6 +134,7 @@ print(memory("VmHWM:") - before)
 def test_large_pictures_need_three_times_the_input_plus_the_output(models):
     os.mkdir("in")
     for name in ("a.jpg", "b.jpg", "c.jpg"):
-        Image.new("RGB", (5000, 4000), "teal").save(f"in/{name}")
+        Image.fromarray(smooth()).resize((3000, 3000)).save(f"in/{name}")
     peak = int(subprocess.check_output([sys.executable, "-c", MEASURE_MEMORY, models["identity"]]))
-    assert 2 < peak / (5000 * 4000 * 3) < 3 + 1
+    assert 4 < peak / (3000 * 3000 * 3) < 3 + 4
+    assert error(opened("out/c.jpg").resize((48, 32)), smooth()) < 1

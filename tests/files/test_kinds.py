@@ -50,6 +50,12 @@ def test_alpha(through, suffix):
     assert error(opened(through(f"a.{suffix}")), opened(f"a.{suffix}")) < 1.5
 
 
+@pytest.mark.parametrize("mode", ["LA", "RGBA"])
+def test_alpha_in_a_bmp(through, mode):
+    noise(mode).save("a.png")
+    assert error(opened(through(through("a.png", "b.bmp"), "c.bmp")), noise(mode).convert("RGBA")) == 0
+
+
 @pytest.mark.parametrize("suffix", ["png", "tif"])
 @pytest.mark.parametrize(("mode", "becomes"), [("1", "L"), ("LA", "LA"), ("RGBA", "RGBA"), ("I;16", "I;16")])
 def test_modes(through, mode, becomes, suffix):

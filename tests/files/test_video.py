@@ -4,13 +4,15 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
+from PIL import Image
 
 from pixelops import Filter
+from pixelops.imaging.batch import filter_files
+from pixelops.imaging.video_reader import EXACT
 from tests.files.support import error, files, opened, smooth
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 TIMES = [0, 40, 80, 200, 240, 300, 700, 740, 1200, 1240]  # milliseconds, at no steady rate
-EXACT = sum(av.video.reformatter.Interpolation[name] for name in ("BICUBIC", "ACCURATE_RND", "FULL_CHR_H_INT"))
 
 
 def make(name, codec="libx264", layout="yuv420p", *, matrix=1, levels=1, sound=None, prepare=None, times=TIMES):
@@ -54,6 +56,7 @@ def packets(path, **stream):
     [
         ("a.mp4", "libx264", "yuv420p", "aac"),
         ("a.mp4", "libx265", "yuv420p10le", None),
+        ("a.mp4", "libsvtav1", "yuv420p", None),
         ("a.mov", "prores_ks", "yuv422p10le", "pcm_s16le"),
         ("a.mkv", "ffv1", "yuv444p", "flac"),
         ("a.webm", "libvpx-vp9", "yuv420p", "libopus"),
@@ -68,7 +71,7 @@ def test_pictures_times_and_sound_are_kept(through, name, codec, layout, sound):
     with av.open(name) as source, av.open(str(path)) as result:
         assert [stream.codec.id for stream in result.streams] == [stream.codec.id for stream in source.streams]
         assert [stream.language for stream in result.streams] == [stream.language for stream in source.streams]
-        assert result.duration == pytest.approx(source.duration, abs=45_000)
+        assert result.duration == pytest.approx(1_280_000, abs=45_000)
     if sound:
         assert packets(path, audio=0) == packets(name, audio=0)
 
@@ -87,6 +90,24 @@ def test_matrix_and_range(through, identity, monkeypatch, matrix, levels, codec,
     assert error(seen[0] / np.iinfo(seen[0].dtype).max * 255, smooth(64, 96)) < 2
     drift = (rgb(result, "rgb48le").astype(float) - rgb(source, "rgb48le")).mean() / 257
     assert abs(drift) < 0.3
+
+
+def test_reordered_frames_of_an_avi_keep_their_pace(through):
+    make("a.avi", times=range(0, 400, 40))
+    assert [frame.time for frame in frames(through("a.avi", "b.mkv"))] == pytest.approx(np.arange(10) / 25)
+
+
+def test_an_unsteady_rate_keeps_its_length_in_another_container(through):
+    make("a.mkv")
+    with av.open(str(through("a.mkv", "b.mp4"))) as result:
+        assert result.duration == pytest.approx(1_280_000, abs=45_000)
+
+
+def test_a_picture_format_leaves_a_folders_videos_in_theirs(identity):
+    Path("in").mkdir()
+    make("in/a.mp4", times=[0])
+    Image.fromarray(smooth()).save("in/a.png")
+    assert [outcome.target.name for outcome in filter_files(identity, "in", "out", format="jpg")] == ["a.mp4", "a.jpg"]
 
 
 def test_an_unstated_matrix_is_stated(through, double):

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any, BinaryIO
 
 from PIL import Image, ImageFile
 
 from pixelops.imaging import metadata
-from pixelops.imaging.frames import Extent, Frame, Picture
+from pixelops.imaging.frames import Extent, Frame, Picture, strips
 from pixelops.imaging.pictures import read_frames, to_image
+
+LARGE_PIXELS = 16_000_000
 
 
 class Codec:
@@ -34,15 +37,25 @@ class Codec:
         return None
 
     def write(self, picture: Picture, file: BinaryIO, quality: int) -> None:
-        first, *others = (self.image(frame) for frame in picture.frames)
+        """This may use up the picture's pixels."""
         options = self.tags(picture.frames[0])
+        first, *others = (self.image(frame) for frame in picture.frames)
         if others:
             durations = [frame.info.get("duration", 0) for frame in picture.frames]
             options |= {"save_all": True, "append_images": others, "duration": durations, "loop": picture.plays}
         first.save(file, self.plugin.format, **options | self.options(picture, quality))
 
     def image(self, frame: Frame) -> Image.Image:
-        return to_image(frame.pixels)
+        height, width, channels = frame.pixels.shape
+        if channels != 3 or height * width < LARGE_PIXELS:
+            return to_image(frame.pixels)
+        # Pillow shares an array of one or four channels, but copies one of three. So the array shrinks as it does.
+        image = Image.new("RGB", (width, height), None)
+        for rows in reversed(list(strips(height, width))):
+            image.paste(to_image(frame.pixels[rows]), (0, rows.start))
+            with contextlib.suppress(ValueError):  # something else holds on to it
+                frame.pixels.resize((rows.start, width, channels))
+        return image
 
     def tags(self, frame: Frame) -> dict[str, Any]:
         """A frame's metadata, as the keywords of Pillow's `save`."""

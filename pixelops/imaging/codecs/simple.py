@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
+import struct
 from typing import Any, BinaryIO
 
 import numpy as np
 from PIL import BmpImagePlugin, GifImagePlugin, Image, ImageFile, JpegImagePlugin, WebPImagePlugin
 
 from pixelops.imaging.codecs.base import Codec, head
-from pixelops.imaging.frames import Frame, Picture, has_alpha
+from pixelops.imaging.frames import Frame, Picture, has_alpha, strips
 from pixelops.imaging.pictures import to_image
 
 
@@ -32,6 +33,20 @@ class Jpeg(Codec):
 
 class Bmp(Codec):
     plugin = BmpImagePlugin.BmpImageFile
+
+    def write(self, picture: Picture, file: BinaryIO, quality: int) -> None:
+        frame = picture.frames[0]
+        height, width, channels = frame.pixels.shape
+        if not has_alpha(channels):
+            return super().write(picture, file, quality)
+        # Readers ignore the alpha under Pillow's header. That of version 4 says where it lies.
+        size, per_metre = 4 * width * height, (round(dpi / 0.0254) for dpi in frame.info.get("dpi", (96, 96)))
+        masks = 0xFF0000, 0xFF00, 0xFF, 0xFF000000
+        header = struct.pack("<3I2H4I8x4I4s48x", 108, width, height, 1, 32, 3, size, *per_metre, *masks, b"BGRs")
+        start = 14 + len(header)
+        file.write(struct.pack("<2sI4xI", b"BM", start + size, start) + header)
+        for rows in strips(height, width):
+            file.write(frame.pixels[::-1][rows][..., [2, 1, 0, 3] if channels == 4 else [0, 0, 0, 1]].tobytes())
 
 
 class Webp(Codec):

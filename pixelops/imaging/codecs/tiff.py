@@ -68,6 +68,8 @@ class Tiff(Codec):
 def _pages(file: BinaryIO) -> list[tuple[int, Image.Exif]]:
     """The index and tags of each page. Thumbnails, and the smaller levels of a pyramid, are no pages."""
     start = head(file)
+    if start.startswith(b"MM\0+"):
+        raise ValueError("it is a big-endian BigTIFF. Save it as a plain TIFF first")
     directory = TiffImagePlugin.ImageFileDirectory_v2(start[:16] if b"+" in start[2:4] else start[:8])
     pages: dict[int, Image.Exif] = {}
     while directory.next and directory.next not in pages:
