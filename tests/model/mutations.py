@@ -162,7 +162,7 @@ def change_tensor(model, dice):
         return
     tensor = dice.choice(model.graph.initializer)
     array, how = numpy_helper.to_array(tensor), dice.random()
-    if how < 0.2:
+    if how < 0.2 and array.size:
         array = np.resize(
             array, [dice.choice([0, 1, 2, 3, 5]) for _ in range(dice.choice([array.ndim, dice.randrange(6)]))]
         )
