@@ -148,6 +148,10 @@ class GPUPixelOps(CPUOps):
             raise NeedsValues
         super()._on_host(what, tensors, random=random)
 
+    def _settle(self, tensors: Sequence[Tensor]) -> None:
+        if not TRACE.get():
+            self.engine.realise(self.node_of(x) for x in tensors if isinstance(x, DeviceTensor))
+
     # The primitives
 
     def _map(self, formula: Formula, operands: Sequence[Tensor], dtype: np.dtype) -> Tensor:

@@ -19,25 +19,31 @@ class TexturePool:
         self.context = context
         self._idle: dict[Spec, list[Texture]] = {}  # the least recently used first
         self._returned: deque[Texture] = deque()
+        # A tensor in a reference cycle would otherwise take its texture along: finalised, and then returned for reuse.
+        self._lent: set[Texture] = set()
 
     def acquire(self, specs: Sequence[Spec]) -> list[Texture]:
         """A texture with at least the room of each spec, holding anything. The context must be current."""
         while self._returned:
             texture = self._returned.popleft()
+            self._lent.discard(texture)
             self._idle[texture.spec] = [*self._idle.pop(texture.spec, ()), texture]
         found = [self._take(spec) for spec in specs]
         if None in found:
             found = [texture or self._take_larger(spec) for texture, spec in zip(found, specs, strict=True)]
         if None in found:
             self._evict(max(IDLE_BYTES, sum(spec.bytes for spec in specs)))
-        return [texture or Texture(self.context, spec) for texture, spec in zip(found, specs, strict=True)]
+        textures = [texture or Texture(self.context, spec) for texture, spec in zip(found, specs, strict=True)]
+        self._lent.update(textures)
+        return textures
 
     def release(self, textures: Iterable[Texture]) -> None:
         """Safe on any thread, and in a finaliser."""
         self._returned.extend(textures)
 
     def clear(self) -> None:
-        self._returned.clear()
+        while self._returned:
+            self._lent.discard(self._returned.popleft())
         self._idle.clear()
 
     def _take(self, spec: Spec) -> Texture | None:

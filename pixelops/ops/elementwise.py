@@ -90,7 +90,7 @@ class Elementwise(Casts):
     tanh = Row("Tanh", np.tanh, "px_tanh({0})")
     asinh = Row("Asinh", np.arcsinh, "px_asinh({0})")
     acosh = Row("Acosh", np.arccosh, "px_acosh({0})")
-    atanh = Row("Atanh", np.arctanh, "sign({0}) * 0.5 * px_log1p(2.0 * abs({0}) / (1.0 - abs({0})))")
+    atanh = Row("Atanh", np.arctanh, "0.5 * (px_log1p({0}) - px_log1p(-{0}))")
 
     # Activations
     relu = Row("Relu", lambda x: np.maximum(x, 0), "px_relu({0})", "max({0}, 0)", exact=True)

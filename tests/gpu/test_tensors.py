@@ -109,6 +109,16 @@ def test_dropped_tensors_give_their_textures_back():
     assert 0 < textures() == textures()
 
 
+def test_a_tensor_that_dies_in_a_reference_cycle_leaves_a_sound_texture():
+    ops = poisoned_ops()
+    for _ in range(3):
+        cycle = [ops.tensor(X)]
+        cycle.append(cycle)
+        del cycle
+        gc.collect()
+        np.testing.assert_array_equal(ops.neg(ops.tensor(X)).numpy(), -X)
+
+
 def test_an_index_out_of_range_is_an_error_even_when_a_shader_computed_it(gpu):
     table = np.arange(5, dtype=np.float32)
     np.testing.assert_array_equal(gpu.gather(table, gpu.neg(np.int32([5, -4]))).numpy(), [0, 4])
