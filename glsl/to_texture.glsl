@@ -1,4 +1,4 @@
-// Draws a picture into a host's texture or window. The draw's body fetches the pixels from the tensors' layouts.
+// Draws a picture into a host's texture or window. The draw's body fetches the pixels from the tensor's layout.
 
 // The area's top left corner and the picture's pixels for each texel; then the directions right and down.
 uniform vec4 AREA[2];

@@ -12,7 +12,13 @@ if TYPE_CHECKING:
 
     from pixelops.cpu.ops import CPUOps as CPUOps
     from pixelops.gpu.ops import GPUPixelOps as GPUPixelOps
+    from pixelops.imaging.batch import BatchError as BatchError
+    from pixelops.imaging.batch import filter_files as filter_files
+    from pixelops.imaging.conversions import letterbox_area as letterbox_area
+    from pixelops.imaging.conversions import to_tensor as to_tensor
+    from pixelops.imaging.conversions import to_texture as to_texture
     from pixelops.imaging.filter import Filter as Filter
+    from pixelops.job import Job as Job
     from pixelops.session import InferenceSession as InferenceSession
     from pixelops.tensor import Tensor as Tensor
 
@@ -28,7 +34,10 @@ _EXPORTS = {
     "cpu.ops": ["CPUOps"],
     "device": ["choose_ops"],
     "gpu.ops": ["GPUPixelOps"],
+    "imaging.batch": ["BatchError", "filter_files"],
+    "imaging.conversions": ["letterbox_area", "to_tensor", "to_texture"],
     "imaging.filter": ["Filter"],
+    "job": ["Job"],
     "model.declarations": ["NodeArg"],
     "model.loading": ["ModelMetadata"],
     "ops.custom": ["register_operator"],

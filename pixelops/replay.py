@@ -101,14 +101,14 @@ class Replayer:
 
     def start(self, feeds: Mapping[str, Value]) -> Job[list[Value]]:
         self._realise(feeds)  # now: others may read these before the job has run
-        return Job(self.ops, self._whole(feeds))
+        return Job(self.ops, self.delivered(feeds))
 
     def prepare(self, feeds: Mapping[str, Value]) -> None:
         """Plan for many runs on inputs like these, whether they come as arrays or from `ops.tensor`."""
         self._prepared.add(self._shapes(feeds))
         self.start(feeds).result()  # as a job, which learns how long each step takes
         if not self.ops.software:
-            self.ops.engine.pace.wake(lambda: (self.run(feeds), self.ops.finish()))
+            self.ops.engine.pace.wake(lambda: self._run_and_wait(feeds))
             self.start(feeds).result()
 
     def plans(self, feeds: Mapping[str, Value]) -> list[Plan]:
@@ -136,16 +136,24 @@ class Replayer:
             if segment.stop == len(self._nodes):
                 return self._results(values)
             node = self._nodes[segment.stop]
-            results = yield from self._run_alone(node, ChainMap(values, self.graph.constants))
+            results = yield from self._run_alone(node, self._scope(values))
             new = {name: value for name, value in zip(node.outputs, results, strict=False) if name in self._last_read}
             values.update(new)
             previous, start = segment, segment.stop + 1
 
-    def _whole(self, feeds: Mapping[str, Value]) -> Stages[list[Value]]:
+    def delivered(self, feeds: Mapping[str, Value]) -> Stages[list[Value]]:
+        """`stages`, and in a job the reading back that `to_host` leads to."""
         results = yield from self.stages(feeds)
         if self.to_host:
             yield from self.ops.engine.fetch(self._on_device(results))
         return results
+
+    def _run_and_wait(self, feeds: Mapping[str, Value]) -> None:
+        self.run(feeds)
+        self.ops.finish()
+
+    def _scope(self, values: dict[str, Value]) -> Mapping[str, Value]:
+        return ChainMap(values, self.graph.constants)  # type: ignore[arg-type]  # only `values` is written to
 
     def _run_alone(self, node: GraphNode, scope: Mapping[str, Value]) -> Stages[Sequence[Value]]:
         yield from self.ops.engine.fetch(self._on_device([scope[name] for name in node.inputs if name]))
@@ -204,7 +212,7 @@ class Replayer:
     def _stand_in(self, x: Tensor) -> Tensor:
         if not x.size:
             return constant(np.empty(x.shape, x.dtype))
-        if not fits_shaders(x):
+        if not self.ops.holds(x):
             return Opaque(x.shape, x.dtype)
         node = self.ops.engine.input(x.shape, x.dtype)
         if isinstance(x, DeviceTensor):
@@ -216,7 +224,7 @@ class Replayer:
         """Run nodes on stand-ins until one cannot be, and give its number."""
         trace = Trace()
         token = TRACE.set(trace)
-        scope = ChainMap(values, self.graph.constants)
+        scope = self._scope(values)
         number = start
         try:
             for node in self._nodes[start:]:
@@ -253,18 +261,18 @@ class Replayer:
 
 class _Call(GraphNode):
     def run(self, ops: Any, values: Mapping[str, Value]) -> Sequence[Value]:
-        return [list(self.compute(values["x"]))]
+        return [self.compute(values["x"])]
 
 
 class FunctionReplayer(Replayer):
-    """Traces a pure function from one tensor to several, with the sessions that it runs, into a single plan.
+    """Traces a pure function of one tensor, with the sessions that it runs, into a single plan.
 
-    Its feed is named "x", and its one output is the list of results. If it needs values, it is called each time.
+    Its feed is named "x". If it needs values, it is called each time.
     """
 
-    def __init__(self, ops: GPUPixelOps, function: Callable[[Tensor], Sequence[Value]]) -> None:
-        call = _Call("", "", ("x",), ("results",), function)
-        super().__init__(ops, Graph(call.inputs, (call,), call.outputs, {}), call.outputs, to_host=False)
+    def __init__(self, ops: GPUPixelOps, function: Callable[[Tensor], Tensor], to_host: bool) -> None:
+        call = _Call("", "", ("x",), ("y",), function)
+        super().__init__(ops, Graph(call.inputs, (call,), call.outputs, {}), call.outputs, to_host)
 
     def _run_alone(self, node: GraphNode, scope: Mapping[str, Value]) -> Stages[Sequence[Value]]:
         if self.ops.engine.backlog is None:

@@ -17,7 +17,7 @@ from pixelops.model.loading import Model, ModelMetadata
 from pixelops.model.reading import Source
 from pixelops.ops import fallbacks
 from pixelops.ops.sequences import Value
-from pixelops.stages import Stages, complete
+from pixelops.stages import complete
 from pixelops.tensor import Shape, Tensor, is_float
 
 if TYPE_CHECKING:
@@ -32,14 +32,10 @@ class Interpreter:
         self._ops, self._graph = ops, graph
 
     def run(self, feeds: dict[str, Value]) -> list[Value]:
-        return complete(self._stages(feeds))
+        return complete(self._graph.stages(self._ops, feeds))
 
     def start(self, feeds: dict[str, Value]) -> Job[list[Value]]:
-        return Job(self._ops, self._stages(feeds))
-
-    def _stages(self, feeds: dict[str, Value]) -> Stages[list[Value]]:
-        yield None
-        return self._graph.run(self._ops, feeds)
+        return Job(self._ops, self._graph.stages(self._ops, feeds))
 
     def prepare(self, feeds: dict[str, Value]) -> None:
         pass

@@ -26,7 +26,7 @@ class Api:
     def __init__(
         self, path: str, setter: str, getters: list[tuple[Any, ...]], finder: str = "", *, has_display: bool = False
     ) -> None:
-        library = self._library = ctypes.WinDLL(path) if sys.platform == "win32" else ctypes.CDLL(path)
+        library = self._library = getattr(ctypes, "WinDLL", ctypes.CDLL)(path)
         self._find = function(library, finder, ctypes.c_void_p, ctypes.c_char_p) if finder else lambda _: None
         self.set = function(library, setter, ctypes.c_int, *[ctypes.c_void_p] * len(getters))
         self.getters = [
@@ -38,7 +38,7 @@ class Api:
     def address(self, name: str) -> int:
         """Of an OpenGL function. Windows and macOS export some or all of them from the library itself."""
         found = self._find(name.encode())
-        return found or ctypes.cast(getattr(self._library, name, None), ctypes.c_void_p).value or 0
+        return found or ctypes.cast(getattr(self._library, name, 0), ctypes.c_void_p).value or 0
 
 
 class Binding(NamedTuple):

@@ -16,6 +16,7 @@ from pixelops.gpu.plan import Step
 if TYPE_CHECKING:
     from pixelops.gpu.engine import Engine
 
+MOST_PLANS = 32  # each holds textures of its own, and a Loop that cannot be traced makes any number of them
 SMALLEST_SHARE = 0.25  # of the budget. A smaller part of a long step would leave much of the GPU idle.
 
 
@@ -32,6 +33,7 @@ class Backlog:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.entries: deque[Entry] = deque()
+        self._plans = 0  # added since it was last empty
         self._spent = 0.0  # seconds of the GPU's time, in this frame
 
     @contextmanager
@@ -46,6 +48,12 @@ class Backlog:
             finally:
                 engine.backlog = outer
                 context.raw.flush()
+
+    def add(self, steps: Sequence[Step], textures: Sequence[Texture], leases: object) -> None:
+        if self._plans >= MOST_PLANS:
+            self.engine.catch_up()
+        self._plans = self._plans + 1 if self.entries else 1
+        self.entries += (Entry(step, textures, leases) for step in steps)
 
     def issue(self, budget: float, deadline: float) -> bool:
         """Issue as much as this frame's budget allows. True if nothing is left."""

@@ -5,26 +5,26 @@ from __future__ import annotations
 import itertools
 import struct
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from pixelops.gl.areas import Access, Area
 from pixelops.gl.programs import Program, read_glsl
 from pixelops.gl.texture import FLOAT16, FLOAT32, MARGIN
-from pixelops.gpu.index import ZERO, Index
+from pixelops.gpu.engine import Engine
+from pixelops.gpu.index import ZERO
 from pixelops.gpu.layout import Block, Packed
 from pixelops.gpu.node import Node, Stored
 from pixelops.gpu.plan import spec_of
 from pixelops.gpu.pool import Lease
 from pixelops.gpu.reader import Reader
+from pixelops.gpu.tensor import DeviceTensor
 from pixelops.lru import Lru
-from pixelops.tensor import Shape
-
-if TYPE_CHECKING:
-    from pixelops.gpu.engine import Engine
+from pixelops.tensor import Tensor
 
 FLOAT = np.dtype(np.float32)
+AS_RGBA = {1: "vec4({}.xxx, 1.0)", 2: "{}.xxxy", 3: "vec4({}.xyz, 1.0)", 4: "{}"}  # by channels
 
 
 class Conversion(NamedTuple):
@@ -40,7 +40,7 @@ class Canvas:
         self.access = Access(engine.context)
         self._conversions: Lru[Conversion] = Lru(64)
 
-    def read(self, area: Area, channels: int) -> Node:
+    def read(self, area: Area, channels: int) -> Tensor:
         """The first `channels` of an area, as they are now."""
         engine = self.engine
         shape = (1, channels, area.size[1], area.size[0])
@@ -53,20 +53,27 @@ class Canvas:
         node.source.texture.target(1)
         engine.context.raw.viewport(MARGIN, MARGIN, *layout.extent[:2])
         self._draw(conversion, area, (1, 1))
-        return node
+        return DeviceTensor(engine, node)
 
-    def draw(self, parts: Sequence[Node], area: Area) -> None:
-        """Fill an area with the channels of `parts`, stretched if need be. They may be in any layout."""
-        self.engine.realise(parts)
+    def draw(self, node: Node, area: Area) -> None:
+        """Fill an area with a picture in any layout, stretched if need be."""
+        self.engine.realise([node])
         self.engine.catch_up()
-        *_, height, width = parts[0].shape
-        key = tuple(part.op for part in parts), (width, height) != area.size, area.channels < 3
+        *_, height, width = node.shape
+        key = node.op, (width, height) != area.size, area.channels < 3
         conversion = self._conversions.get(key, lambda: self._to_texture(*key))
         self.access.draw_to(area)
-        for unit, part in enumerate(parts):
-            part.source.texture.use(unit)
+        node.source.texture.use(0)
         self._draw(conversion, area, (width / area.size[0], height / area.size[1]))
         self.access.let_go(area)
+
+    def rehearse(self, node: Node) -> None:
+        """Draw such a picture once in each way: drivers compile for the target's format at the first draw."""
+        *_, height, width = node.shape
+        for channels in (3, 4):
+            texture = self.engine.context.gl.texture((1, 1), channels)
+            for size in (width, height), (width + 1, height):  # the area reaches past the texture, which is harmless
+                self.draw(node, Area(texture.glo, True, channels, size, (0, height)))
 
     def _draw(self, conversion: Conversion, area: Area, scale: tuple[float, float]) -> None:
         program, uniforms = conversion
@@ -93,20 +100,14 @@ class Canvas:
         pixel = f"pixel({reader.index(x)}, {reader.index(y)})"
         return self._compile(reader, f"encoded({pixel})" if srgb else pixel)
 
-    def _to_texture(self, parts: Sequence[Stored], stretched: bool, grey: bool) -> Conversion:
-        nodes = [Node(stored, (), stored.layout.shape, FLOAT) for stored in parts]
-        reader = self._reader(nodes, "to_texture.glsl")
-        *_, height, width = nodes[0].shape
+    def _to_texture(self, stored: Stored, stretched: bool, grey: bool) -> Conversion:
+        node = Node(stored, (), stored.layout.shape, FLOAT)
+        reader = self._reader([node], "to_texture.glsl")
+        _, channels, height, width = node.shape
 
         def pixel(x: str, y: str) -> str:
             at = reader.opaque(y, height), reader.opaque(x, width)
-            channels = [
-                f"{reader.read(node, _lanes(node.shape, *at))}.{letter}"
-                for node in nodes
-                for letter in "xyzw"[: node.shape[1]]
-            ]
-            alpha = channels.pop() if len(channels) % 2 == 0 else "1.0"
-            return f"vec4(vec3({', '.join(channels)}), {alpha})"
+            return AS_RGBA[channels].format(reader.read(node, tuple((ZERO, ZERO + c, *at) for c in range(channels))))
 
         if stretched:
             near = reader.let("ivec4", f"neighbours({reader.size(width, 'width')}, {reader.size(height, 'height')})")
@@ -114,7 +115,3 @@ class Canvas:
         else:
             value = pixel("int(position().x)", "int(position().y)")
         return self._compile(reader, f"grey({value})" if grey else value)
-
-
-def _lanes(shape: Shape, y: Index, x: Index) -> tuple[tuple[Index, ...], ...]:
-    return tuple((ZERO, ZERO + channel, y, x) for channel in range(shape[1]))

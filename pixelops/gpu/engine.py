@@ -5,30 +5,28 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pixelops.errors import InputError
 from pixelops.gl.objects import Fence
 from pixelops.gl.texture import Texture
-from pixelops.gpu.backlog import Backlog, Entry
-from pixelops.gpu.canvas import Canvas
+from pixelops.gpu.backlog import Backlog
 from pixelops.gpu.layout import Flat
-from pixelops.gpu.lowering import layer_of
-from pixelops.gpu.node import TRANSFER, Conv, IndexCheck, Node, Stored, copy_node, in_order
+from pixelops.gpu.node import TRANSFER, IndexCheck, Node, Stored, copy_node, in_order
 from pixelops.gpu.pace import Pace
 from pixelops.gpu.plan import Plan, Step, spec_of
-from pixelops.gpu.planner import flat, make_plan
+from pixelops.gpu.planner import flat
 from pixelops.gpu.pool import Lease, TexturePool
 from pixelops.gpu.resources import Resources
-from pixelops.gpu.trials import time_kernels
+from pixelops.gpu.selection import best_plan
 from pixelops.lru import Lru
 from pixelops.stages import Stages
 from pixelops.tensor import Shape
 
-# For how many seconds in all a plan is expected to run, which says how much compiling it is worth.
-HORIZON = 4
-PREPARED_HORIZON = 300
+if TYPE_CHECKING:
+    from pixelops.gpu.canvas import Canvas
 
 
 class Engine:
@@ -44,6 +42,8 @@ class Engine:
     @functools.cached_property
     def canvas(self) -> Canvas:
         """The context must be current."""
+        from pixelops.gpu.canvas import Canvas  # it builds on this module
+
         return Canvas(self)
 
     def input(self, shape: Shape, dtype: np.dtype, array: np.ndarray | None = None) -> Node:
@@ -63,23 +63,14 @@ class Engine:
     def plan(
         self, order: Sequence[Node], outputs: Collection[Node], wanted: Collection[Node] = (), *, prepared: bool = False
     ) -> Plan:
-        """A `prepared` plan is for many runs: the best candidates for its large layers are timed."""
-        convs = [node for node in order if isinstance(node.op, Conv)]
-        layers, library = [layer_of(node) for node in convs], self.resources.library
-        if prepared:
-            kernels = library.choose(
-                layers, PREPARED_HORIZON, functools.partial(time_kernels, self.resources, self.pool)
-            )
-        else:
-            kernels = library.choose(layers, HORIZON)
-        return make_plan(self.resources, order, outputs, wanted, dict(zip(convs, kernels, strict=True)))
+        return best_plan(self.resources, self.pool, order, outputs, wanted, prepared)
 
     def run(self, plan: Plan, sources: Sequence[Lease | np.ndarray]) -> dict[int, Lease]:
         with self.context:
             if self.backlog is None:
                 return plan.run(self.pool, sources, self.draw)
             textures, leases = plan.bind(self.pool, sources)
-            self.backlog.entries += (Entry(step, textures, (sources, leases)) for step in plan.steps)
+            self.backlog.add(plan.steps, textures, (sources, leases))
             return plan.kept(leases)
 
     def draw(self, step: Step, textures: Sequence[Texture]) -> None:

@@ -52,7 +52,7 @@ class Pace:
 
     def start_sample(self) -> bool:
         """Learn from the last sample, and begin another. False if the GPU is still at the last, or has no clock."""
-        if not self.context.has_clock:
+        if self.context.software or not self.context.has_clock:
             return False
         self._stopwatch = self._stopwatch or Stopwatch(self.context)
         if self._expected:

@@ -19,7 +19,15 @@ def display(*, opengl: bool) -> Any:
     """pygame's display surface, if there is one of this kind."""
     pygame = sys.modules.get("pygame")
     surface = pygame and pygame.display.get_surface()
-    return surface if pygame and surface and bool(surface.get_flags() & pygame.OPENGL) == opengl else None
+    return surface if surface and _stands_for_opengl(surface) == opengl else None
+
+
+def _stands_for_opengl(surface: Any) -> bool:
+    """SDL also sets the flag where it shows a plain window through OpenGL. Then it owns the pixels, or a renderer."""
+    import pygame
+
+    flags = surface.get_flags() & (pygame.OPENGL | pygame.PREALLOC)
+    return flags == pygame.OPENGL and not pygame.display._get_renderer_info()  # type: ignore[attr-defined]
 
 
 def read(surface: Any) -> np.ndarray:
@@ -27,8 +35,12 @@ def read(surface: Any) -> np.ndarray:
     import pygame
 
     width, height = _checked_size(surface)
-    mode = "RGBA" if surface.get_masks()[3] and surface.get_flags() & pygame.SRCALPHA else "RGB"
-    pixels = np.frombuffer(pygame.image.tobytes(surface, mode), np.uint8).reshape(height, width, -1)
+    mode: Any = "RGBA" if surface.get_masks()[3] and surface.get_flags() & pygame.SRCALPHA else "RGB"
+    if surface.get_bytesize() == 2:  # `tobytes` is faster, but leaves the low bits of these at zero
+        planes = [pygame.surfarray.array3d(surface), pygame.surfarray.array_alpha(surface)]
+        pixels = np.dstack(planes)[..., : len(mode)].swapaxes(0, 1)
+    else:
+        pixels = np.frombuffer(pygame.image.tobytes(surface, mode), np.uint8).reshape(height, width, -1)
     if surface.get_colorkey() is None:
         return pixels
     alpha = pixels[..., 3] if mode == "RGBA" else 255
@@ -46,8 +58,8 @@ def like(source: Any, pixels: np.ndarray) -> Any:
     return result
 
 
-def write(pixels: np.ndarray, surface: Any) -> None:
-    """Replace a surface's pixels with (height, width, channels) bytes, stretched if need be."""
+def write(pixels: np.ndarray, surface: Any) -> Any:
+    """Replace a surface's pixels with (height, width, channels) bytes, stretched if need be. Gives the surface."""
     import pygame
 
     size = _checked_size(surface)
@@ -55,21 +67,23 @@ def write(pixels: np.ndarray, surface: Any) -> None:
     channels = [0, 1, 2] if pixels.shape[2] > 2 else [0, 0, 0]
     if pixels.shape[2] != 3 + keeps_alpha:
         pixels = pixels[..., channels + [-1] * keeps_alpha]
-    picture = pygame.image.frombuffer(np.ascontiguousarray(pixels), pixels.shape[1::-1], "RGBA"[: pixels.shape[2]])
+    data = np.ascontiguousarray(pixels).data
+    picture = pygame.image.frombuffer(data, pixels.shape[1::-1], "RGBA" if keeps_alpha else "RGB")
     if picture.get_size() != size:
         picture = pygame.transform.smoothscale(picture, size)
     picture.set_alpha(None)  # so that it replaces the pixels, and is not blended with them
     surface.blit(picture, (0, 0))
+    return surface
 
 
 def _checked_size(surface: Any) -> tuple[int, int]:
     import pygame
 
     try:
-        size, flags = surface.get_size(), surface.get_flags()
+        size = surface.get_size()
     except pygame.error as error:
         raise InputError(f"This surface cannot be used: {error}.") from error
-    if flags & pygame.OPENGL:
+    if _stands_for_opengl(surface):
         raise InputError('The surface of an OpenGL window holds no pixels. Give "screen" in its place.')
     if not all(size):
         raise InputError(f"A surface needs at least one pixel, not {size[0]}x{size[1]}.")

@@ -7,8 +7,9 @@ from pathlib import Path
 
 
 def run_apart(function, *arguments, **environment):
-    """The function must be importable, and its arguments literals."""
-    code = f"import {function.__module__} as module; module.{function.__name__}(*{arguments!r})"
+    """`function` is a module's function, or its full name. Its arguments must be literals."""
+    module, name = function.rsplit(".", 1) if isinstance(function, str) else (function.__module__, function.__name__)
+    code = f"import {module}; {module}.{name}(*{arguments!r})"
     done = subprocess.run(
         [sys.executable, "-X", "faulthandler", "-c", code],
         cwd=Path(__file__).parents[2],
