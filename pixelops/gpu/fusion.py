@@ -53,6 +53,8 @@ def _group(order: Sequence[Node], forced: Collection[Node]) -> dict[Node, Node |
 
 
 def _fits_inside(node: Node, use: Use, draws: dict[Node, Node | None]) -> bool:
+    if isinstance(node.op, Reshape) and isinstance(node.inputs[0].op, Reduce):
+        return not use.repeated  # one of the two must be stored, and this one has the shape that its readers want
     if isinstance(node.op, View | Parts):
         return True
     if use.repeated or use.draw is None:

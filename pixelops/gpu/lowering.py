@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from pixelops.gpu.fusion import MOST_NODES
 from pixelops.gpu.kernels.conv import ConvKernel, ConvProblem
 from pixelops.gpu.kernels.library import Layer
 from pixelops.gpu.node import (
@@ -52,10 +54,18 @@ def conv_problem(conv: Conv, x: Node, w: Node) -> ConvProblem:
 def layer_of(conv: Node) -> Layer:
     x, w = conv.inputs
     sample = w.op.array.flat[:16].tobytes() if isinstance(w.op, Constant) else None
-    source = x.inputs[0] if isinstance(x.op, Pad) else x
-    while isinstance(source.op, Formula) and (alike := [y for y in source.inputs if y.shape == source.shape]):
-        source = max(alike, key=lambda y: y.depth)
-    return Layer(conv_problem(conv.op, x, w), sample, conv, source)
+    return Layer(conv_problem(conv.op, x, w), sample, conv, _heart(x.inputs[0] if isinstance(x.op, Pad) else x))
+
+
+def _heart(x: Node) -> Node | None:
+    """The nearest convolution that `x` is the tail of, and whose blocks it will therefore be stored in."""
+    queue = [x]
+    for node in itertools.islice(queue, MOST_NODES):
+        if isinstance(node.op, Conv):
+            return node
+        if isinstance(node.op, Formula):
+            queue += [y for y in node.inputs if y.shape == x.shape]
+    return None
 
 
 def _enlarged_source(x: Node) -> Node | None:

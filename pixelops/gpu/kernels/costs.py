@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 from pixelops.gpu.index import ceil_div
@@ -102,11 +103,11 @@ def counts(kernel: ConvKernel, p: ConvProblem) -> Counts:
 
 def scatter(kernel: ConvKernel, p: ConvProblem, source: Block) -> float:
     """How much dearer fetches are when neighbouring fragments do not read neighbouring texels of one layer."""
-    down, across = (
+    steps = (
         size * stride / stored
         for size, stride, stored in zip(kernel.block[1:], p.windows.strides, source[1:], strict=True)
     )
-    return (2 if down % 1 else 1) * (2 if across % 1 or across > 2 else 1)
+    return math.prod(2 if step % 1 or step > 2 else 1 for step in steps)
 
 
 def _overlapped(*times: float) -> float:
