@@ -28,6 +28,6 @@ $(BIN)/pip: | system
 
 # One stamp for each extra of setup.cfg. A compiler is fetched only where moderngl has no wheel.
 $(VENV)/.demo $(VENV)/.dev: $(VENV)/.%: setup.cfg | $(BIN)/pip
-	$(BIN)/pip install --quiet --only-binary :all: 'moderngl>=5.8.2' || sh .ci/system-packages build $(PYTHON)
+	$(BIN)/pip install --quiet --only-binary :all: 'moderngl>=5.11' || sh .ci/system-packages build $(PYTHON)
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	@touch $@

@@ -26,6 +26,7 @@ class Cluster:
         self._dask = require("distributed", "cluster", "--cluster")
         self._recipe, self._settings = pickle.dumps((apply, settings)), settings
         try:
+            self._dask.comm.get_address_host_port(address)  # a client that fails on this hangs as the program ends
             self._client = self._dask.Client(address, timeout=PATIENCE_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise PixelOpsError(f"There is no Dask scheduler at {address}: {error}.") from error

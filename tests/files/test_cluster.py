@@ -1,12 +1,13 @@
 import os
 import signal
+import socket
 from pathlib import Path
 
 import pytest
 from distributed import Client, LocalCluster
 from PIL import Image
 
-from pixelops import Filter
+from pixelops import Filter, PixelOpsError
 from pixelops.imaging.batch import BatchError, filter_files
 from tests.files.support import error, opened, smooth
 
@@ -67,3 +68,12 @@ def test_a_worker_killed_midway_costs_no_file(cluster, photos, models):
     assert sum(not outcome.error for outcome in failure.value.outcomes) == 16
     assert set(os.listdir("out")) == {f"{index}.png" for index in range(16)}
     assert all(error(opened(f"out/{index}.png"), smooth(shift=index)) == 0 for index in range(16))
+
+
+def test_an_address_with_no_scheduler(identity, photos, monkeypatch):
+    monkeypatch.setattr("pixelops.imaging.cluster.PATIENCE_SECONDS", 0.3)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        for address in ("nonsense://", f"127.0.0.1:{closed.getsockname()[1]}"):
+            with pytest.raises(PixelOpsError, match="no Dask scheduler"):
+                filter_files(identity, "in", "out", cluster=address)
