@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -13,15 +13,16 @@ from pixelops.gpu.kernels.conv import ConvKernel
 from pixelops.gpu.kernels.matmul import matmul_block
 from pixelops.gpu.layout import Block, Flat, Layout, Packed
 from pixelops.gpu.lowering import Convolve, lower
-from pixelops.gpu.node import TRANSFER, Node, Parts, Stored, in_order
+from pixelops.gpu.node import TRANSFER, Gather, Node, Parts, Stored, in_order
 from pixelops.gpu.packing import default_axis
 from pixelops.gpu.plan import Plan, Result, spec_of
 from pixelops.gpu.resources import Resources
 from pixelops.gpu.tables import Table
-from pixelops.ops.views import Pad, Slice
+from pixelops.ops.views import Pad, Slice, Windows
 from pixelops.tensor import Shape, is_float
 
 MOST_SAMPLERS = 16
+LARGE = 2**16  # elements, from which a block repays the longer compiling
 
 
 def flat(shape: Shape, dtype: np.dtype, texture_side: int) -> Stored:
@@ -87,10 +88,8 @@ def _choose_layouts(graph: Sequence[Node], hearts: dict[Node, Node | None], reso
         elif node in asked and node not in hearts and isinstance(node.op, Pad | Slice | Parts):
             asked.update(dict.fromkeys(node.inputs, asked[node]))
 
-    looping: set[Node] = set()  # a block would repeat their loops
-    for node in graph:
-        if loops(node) or any(x in looping and x not in hearts for x in node.inputs):
-            looping.add(node)
+    looping = _draws_with(loops, graph, hearts)  # a block would repeat their loops
+    sharing = _draws_with(_shares_reads, graph, hearts)
 
     layouts: dict[Node, Layout] = {}
     for node, heart in hearts.items():
@@ -98,7 +97,8 @@ def _choose_layouts(graph: Sequence[Node], hearts: dict[Node, Node | None], reso
             layouts[node] = Flat.of(node.shape, limits.texture_side)
             continue
         if heart is None:
-            block = Block() if node in looping else asked.get(node, Block())
+            own = Block(1, 2, 2) if node in sharing and len(node.shape) == 4 and node.size >= LARGE else Block()
+            block = Block() if node in looping else asked.get(node, own)
         elif isinstance(heart.op, Convolve):
             block = heart.op.kernel.block
         else:
@@ -106,6 +106,20 @@ def _choose_layouts(graph: Sequence[Node], hearts: dict[Node, Node | None], reso
         axis = default_axis(node.shape) if node.axis is None else node.axis
         layouts[node] = Packed.of(node.shape, axis, block, limits.texture_side)
     return layouts
+
+
+def _shares_reads(node: Node) -> bool:
+    """Neighbouring pixels of a pool read much the same inputs, and those of a Resize the same tables."""
+    return isinstance(node.op, Windows | Gather) and node.size > node.inputs[0].size
+
+
+def _draws_with(test: Callable[[Node], object], graph: Sequence[Node], drawn: Collection[Node]) -> set[Node]:
+    """The nodes that pass `test`, or that have one which does fused into them."""
+    found: set[Node] = set()
+    for node in graph:
+        if test(node) or any(x in found and x not in drawn for x in node.inputs):
+            found.add(node)
+    return found
 
 
 def _joined(a: Spec, b: Spec) -> Spec:

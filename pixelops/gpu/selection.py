@@ -13,8 +13,7 @@ from pixelops.gpu.planner import make_plan
 from pixelops.gpu.pool import TexturePool
 from pixelops.gpu.resources import Resources
 from pixelops.gpu.trials import check_kernel, time_kernels
-
-PREPARED_HORIZON = 150  # seconds
+from pixelops.horizon import HORIZON, PREPARED
 
 
 def best_plan(
@@ -31,7 +30,7 @@ def best_plan(
     timer = functools.partial(time_kernels, resources, pool) if prepared else None
     while True:
         try:
-            kernels = library.choose(layers, PREPARED_HORIZON if prepared else library.horizon, timer)
+            kernels = library.choose(layers, PREPARED if prepared else HORIZON.get(), timer)
             for kernel in dict.fromkeys(kernels):
                 if kernel not in library.checked:
                     check_kernel(resources, pool, kernel)

@@ -9,12 +9,16 @@ from dataclasses import dataclass
 from functools import partial
 
 from pixelops.errors import PixelOpsError
+from pixelops.horizon import expecting
 from pixelops.imaging import files
 from pixelops.imaging.comparison import before_and_after
 from pixelops.imaging.filter import Filter
 from pixelops.imaging.frames import Frame, Picture, Progress
 from pixelops.imaging.overlap import THREADS, ahead
 from pixelops.imaging.tasks import Outcome, Settings, Task
+
+# A rough idea of a batch's length, so that one small picture compiles little and a long batch gets the best kernels.
+LEAST_SECONDS, SECONDS_PER_PIXEL = 0.4, 2e-7
 
 
 @dataclass
@@ -71,7 +75,8 @@ class Pipeline:
             nonlocal done
             report = partial(advance, done, work.task.extent.pixels)
             done += work.task.extent.pixels
-            self.filter(work, report)
+            with expecting(LEAST_SECONDS + total * SECONDS_PER_PIXEL):
+                self.filter(work, report)
             report(1.0)
             return work
 

@@ -31,7 +31,6 @@ CONV_KERNELS = [
     *_family("literal", 2, (2, 2, 2)),
 ]
 
-HORIZON = 4  # for how many seconds in all a plan is expected to run, which says how much compiling it is worth
 LONGEST_COMPILE = 4  # seconds for one layer, whatever it would gain
 RUN_OVERHEAD = 2e-4  # seconds that any run takes, whatever its kernels
 PIECES = (2, 3, 4, 6, 8, 12, 16)
@@ -63,7 +62,6 @@ class Library:
     def __init__(self, limits: Limits, software: bool, half: bool) -> None:
         self.kernels = list(CONV_KERNELS)
         self.checked: set[ConvKernel] = set()
-        self.horizon: float = HORIZON
         self.limits, self.half = limits, half
         self.figures = costs.SOFTWARE if software else costs.HARDWARE
         self._offers: Lru[list[Offer]] = Lru(1024)
