@@ -107,7 +107,7 @@ class Guest(Context):
             draw_buffers=self.limits.draw_buffers,
         )
         self.state.save()
-        self._mark = self.own(Mark(self.raw, self.gl.buffer(reserve=4)))
+        self._mark = Mark(self.raw, self.gl.buffer(reserve=4))
         self._leave()
         self.closed = False
 
@@ -125,7 +125,7 @@ class Guest(Context):
     def close(self) -> None:
         """Delete our objects. If the host's context is gone, they have gone with it."""
         with suppress(DeviceError), self:
-            for item in list(self._objects.values()):
+            for item in [self._mark, *self._objects.values()]:
                 item.release()
         self.closed = True
 

@@ -16,7 +16,7 @@ from tests.hosts.games import GAMES, SIZE, Pyglet
 from tests.hosts.states import awkward_states, census, get, gl, snapshot, window_pixels
 from tests.hosts.support import assert_same, expected, picture
 
-X = np.arange(-30, 30, dtype=np.float32).reshape(1, 4, 3, 5)
+X = np.arange(-1200, 1200, dtype=np.float32).reshape(1, 4, 30, 20)  # several rows of a texture
 
 
 def check_eager(ops):

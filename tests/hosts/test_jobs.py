@@ -120,6 +120,23 @@ def test_a_host_step_waits_for_its_values_over_frames(gpu, monkeypatch):
     check(job, HOST_STEP, given)
 
 
+def test_a_loop_that_cannot_be_traced_holds_only_so_many_textures(gpu, monkeypatch):
+    model = parse("""loop (float[4,4] x, int64 count) => (float[4,4] y) {
+        y = Loop<body = body (int64 i, bool go, float[4,4] a) => (bool more, float[4,4] b) {
+            more = Identity(go)
+            c = MatMul(a, x)
+            b = Tanh(c)
+        }>(count, "", x)
+    }""")
+    monkeypatch.setattr("pixelops.gpu.ops.LONGEST_BACKLOG", 1)
+    monkeypatch.setattr("pixelops.gpu.backlog.MOST_PLANS", 3)
+    given = {"x": random(4, 4), "count": np.array(20)}
+    job = InferenceSession(model, ops=gpu).start(given)
+    while not job.step(0):
+        assert len({id(entry.leases) for entry in job._backlog.entries}) <= 3
+    check(job, model, given)
+
+
 def test_a_cancelled_job_stops_and_gives_back_its_textures(gpu):
     session = InferenceSession(CHAIN, ops=gpu)
     session.run(None, feeds())

@@ -24,6 +24,7 @@ def live(attached, model):
 @pytest.mark.parametrize("channels", [1, 2, 3, 4])
 def test_a_texture_gives_one_like_it_without_visiting_the_cpu(host, live, model, channels, monkeypatch):
     wanted = expected(model, picture(channels))
+    live(upload(host, picture(channels, seed=1)))  # a new kernel is checked by reading a result
     monkeypatch.delattr(Texture, "read")
     result = live(upload(host, picture(channels)))
     assert result.ctx is host
