@@ -25,7 +25,7 @@ def add_noise(picture, painter):
 
 
 def compress(picture, painter):
-    """Low qualities come most often, but high ones too, so that good pictures are left alone."""
+    """Low qualities, which have the most to repair, come most often."""
     quality = int(np.exp(painter.random.uniform(*np.log(painter.choose({(8, 45): 0.85, (45, 96): 0.15})))))
     file = io.BytesIO()
     picture.save(file, "JPEG", quality=quality, subsampling=painter.choose({"4:2:0": 0.9, "4:4:4": 0.1}))
@@ -39,24 +39,36 @@ RECIPES = {
 }
 
 
-def make_pairs(damage, count, seed):
+def make_pairs(damage, count, seed, photos=0):
     """Damaged pictures and their originals, folded: the network works at half size, where it sees twice as far."""
     painter = Painter(seed)
     damaged, clean = np.empty((2, count, SIDE // 2, SIDE // 2, 12), np.uint8)
     for index in range(count):
-        picture = turned(painter.picture(), painter.random)
+        picture = painter.photo() if photos and painter.random.random() < photos else painter.picture()
+        picture = turned(picture, painter.random)
         if painter.random.random() < 0.1:
             picture = picture.convert("L").convert("RGB")
         damaged[index], clean[index] = fold(damage(picture, painter)), fold(picture)
     return damaged, clean
 
 
-def export(network):
+def transposed(layers):
+    """The layers that do to a picture what `layers` do to its transpose, which keeps JPEG's grid in place."""
+    *others, (weights, bias) = [(weights.transpose(2, 3), bias) for weights, bias in layers]
+    order = torch.arange(12).reshape(3, 2, 2).transpose(1, 2).flatten()
+    return [*others, (weights[order], bias[order])]
+
+
+def export(network, both_ways):
     (weights, bias), *others = network.convolutions()
     # A 3x3 convolution of folded blocks is a 6x6 one of the picture, with a stride of 2.
-    first = torch.nn.functional.pixel_shuffle(weights, 2), bias
+    layers = [(torch.nn.functional.pixel_shuffle(weights, 2), bias), *others]
     model = Export()
-    detail = model.detail(model.padded(2 * len(network.layers)), [first, *others], network.slopes, stride=2)
+    padded = model.padded(2 * len(layers))
+    detail = model.detail(padded, layers, network.slopes, stride=2)
+    if both_ways:
+        other = model.detail(padded, transposed(layers), network.slopes, stride=2, prefix="transposed.")
+        detail = model.add("Mean", [detail, other], "mean")
     model.add("Add", [detail, "picture"], "restored")
     return model
 
@@ -67,8 +79,12 @@ def main():
         sys.exit(__doc__)
     damage, channels, steps, description = RECIPES[name]
     args = start(name, steps, 2500, arguments)
-    source = batches(*make_pairs(damage, args.pictures, args.seed), len(channels) - 1, BATCH, args.seed)
-    export(train(Network(channels), source, args.steps)).save(name, description, args.output)
+    network = Network(channels)
+    # Synthetic pictures teach edges. A shorter, slower round of mostly photos then sets how much to trust colour.
+    for turn, (photos, share, pace) in enumerate([(0, 1, 1), (0.75, 0.35, 0.4)]):
+        pairs = make_pairs(damage, args.pictures, args.seed + turn, photos)
+        train(network, batches(*pairs, len(channels) - 1, BATCH, args.seed + turn), round(share * args.steps), pace)
+    export(network, both_ways=name == "dejpeg").save(name, description, args.output)
 
 
 if __name__ == "__main__":

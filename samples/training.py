@@ -98,8 +98,8 @@ def batches(given, wanted, margin, count, seed):
         yield tuple(torch.from_numpy(part).permute(0, 3, 1, 2) / 255 for part in (patches, detail))
 
 
-def train(network, source, steps):
-    optimisers = [Soap(network.layers, lr=7e-3), torch.optim.Adam(network.slopes, lr=5e-3)]
+def train(network, source, steps, pace=1):
+    optimisers = [Soap(network.layers, lr=7e-3 * pace), torch.optim.Adam(network.slopes, lr=5e-3 * pace)]
     schedules = [
         torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min((step + 1) / 200, 1 - step / steps))
         for optimiser in optimisers
@@ -135,20 +135,20 @@ class Export:
     def padded(self, margin):
         return self.add("Pad", ["picture", self.constant("pads", [0, 0, margin, margin] * 2)], "padded", mode="edge")
 
-    def detail(self, x, convolutions, slopes, stride=1):
+    def detail(self, x, convolutions, slopes, stride=1, prefix=""):
         """The network's layers, the first with this stride, and their 12 channels unfolded."""
         for index, ((weights, bias), slope) in enumerate(itertools.zip_longest(convolutions, slopes)):
-            inputs = [
-                x,
-                self.constant(f"weights{index}", weights.detach()),
-                self.constant(f"bias{index}", bias.detach()),
-            ]
-            x = self.add("Conv", inputs, f"conv{index}", strides=[1 if index else stride] * 2)
+            layer = f"{prefix}layer{index}"
+            parameters = (
+                self.constant(f"{layer}.weights", weights.detach()),
+                self.constant(f"{layer}.bias", bias.detach()),
+            )
+            x = self.add("Conv", [x, *parameters], layer, strides=[1 if index else stride] * 2)
             if slope is not None:
                 x = self.add(
-                    "PRelu", [x, self.constant(f"slope{index}", slope.detach()[:, None, None])], f"prelu{index}"
+                    "PRelu", [x, self.constant(f"{layer}.slope", slope.detach()[:, None, None])], f"{layer}.prelu"
                 )
-        return self.add("DepthToSpace", [x], "detail", blocksize=2, mode="CRD")
+        return self.add("DepthToSpace", [x], f"{prefix}detail", blocksize=2, mode="CRD")
 
     def save(self, name, description, path):
         ends = {"picture": ("height", "width"), self.nodes[-1].name: ("new_height", "new_width")}

@@ -12,6 +12,9 @@ Picture = Tensor | np.ndarray  # planes on the device, or (height, width, channe
 Taps = tuple[np.ndarray, np.ndarray]
 
 LUMA_WEIGHTS = constant(np.reshape([0.299, 0.587, 0.114], (1, 3, 1, 1)), np.float32)  # BT.601, as in JPEG
+SPREAD = 6  # pixels
+# The nearest pixels count most. Products of two of these, and their sums, stay within float16.
+NEARNESS = 30 * 0.35 ** np.abs(np.arange(-SPREAD, SPREAD + 1))
 
 
 def shape_of(picture: Picture) -> Shape:
@@ -74,13 +77,10 @@ def resample(ops: CPUOps, planes: Tensor, rows: Taps, columns: Taps) -> Tensor:
 
 def spread_colours(ops: CPUOps, colours: Tensor, alpha: Tensor) -> Tensor:
     """Give invisible pixels the colours of visible ones nearby. They are often black, which would leave a fringe."""
-    known = ops.sign(alpha)
-    for side in (3, 5, 7):  # six pixels in all, the nearest from their own neighbours
-        near, total = (
-            ops.average_pool(planes, kernel_shape=[side, side], pads=[side // 2] * 4)
-            for planes in (known, ops.mul(colours, known))
-        )
-        reached = ops.sign(near)
-        colours = ops.where(ops.greater(reached, known), ops.div(total, near), colours)
-        known = reached
-    return colours
+    channels = colours.shape[1] + 1
+    near = ops.mul(ops.pad(colours, [0, 1], 1.0, [1]), ops.sign(alpha))
+    for shape, pads in (((1, -1), [0, SPREAD] * 2), ((-1, 1), [SPREAD, 0] * 2)):
+        weights = constant(np.tile(NEARNESS.reshape(shape), (channels, 1, 1, 1)), np.float32)
+        near = ops.conv(near, weights, group=channels, pads=pads)
+    total, weight = ops.slice(near, [0], [-1], [1]), ops.slice(near, [-1], [4], [1])
+    return ops.where(ops.or_(ops.greater(alpha, 0.0), ops.equal(weight, 0.0)), colours, ops.div(total, weight))

@@ -7,7 +7,11 @@ import pytest
 from scipy import ndimage
 
 from pixelops import Filter
+from pixelops.cli.main import main
 from pixelops.errors import ModelError, PixelOpsError
+from pixelops.imaging.builtin import BUILT_IN, find_model
+from samples.evaluate_restorers import DAMAGES, HELD_OUT, scores
+from samples.training_pictures import PHOTOS
 from tests.imaging.networks import LOCAL, distance, photo, reference, save
 
 
@@ -27,6 +31,27 @@ def sobel(pixels):
 )
 def test_classic_filters(ops, name, formula):
     assert distance(Filter(name, ops=ops)(photo()), formula(photo().astype(float)).clip(0, 255)) <= 0.51
+
+
+@pytest.mark.parametrize(("name", "level", "gain"), [("denoise", 20, 2.5), ("dejpeg", 30, 1)])
+def test_restorers_beat_pillow_on_held_out_photos(cpu, name, level, gain):
+    assert not {*HELD_OUT} & {*PHOTOS}
+    restore = Filter(name, ops=cpu)
+    _, pillow, model = np.transpose([scores(restore, DAMAGES[name][0], level, photo) for photo in HELD_OUT])
+    assert np.mean(model - pillow) >= gain
+    assert min(model - pillow) > 0
+
+
+@pytest.mark.parametrize("name", ["denoise", "dejpeg"])
+def test_restorers_in_shaders(gpu, name):
+    before, expected = gpu.draws, reference(find_model(name), np.pad(photo(), [(0, 1), (0, 1), (0, 0)], "edge"))
+    assert distance(Filter(name, ops=gpu)(photo()), expected[:-1, :-1]) <= 0.51
+    assert gpu.draws > before
+
+
+def test_the_command_lists_them(capsys):
+    assert main(["models"]) == 0
+    assert [line.split()[0] for line in capsys.readouterr().out.splitlines()[: len(BUILT_IN)]] == list(BUILT_IN)
 
 
 @pytest.fixture
