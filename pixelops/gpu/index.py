@@ -5,6 +5,7 @@ It is how four lanes read through a chain of views are found to share one texel.
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -60,11 +61,18 @@ class Index:
 
     def __add__(self, other: Index | int) -> Index:
         if not isinstance(other, Index):
-            return Index(self.offset + other, self.terms) if other else self
+            return self._shifted(other) if other else self
         terms = dict(self.terms)
         for atom, factor in other.terms:
             terms[atom] = terms.get(atom, 0) + factor
         return Index(self.offset + other.offset, terms.items())
+
+    def _shifted(self, by: int) -> Index:
+        """The commonest step, so it does not go through the terms again."""
+        moved = object.__new__(Index)
+        moved.offset, moved.low, moved.high, moved.terms = self.offset + by, self.low + by, self.high + by, self.terms
+        moved._hash = hash((moved.offset, moved.terms))
+        return moved
 
     def __sub__(self, other: int) -> Index:
         return self + -other
@@ -78,6 +86,7 @@ class Index:
     def __mod__(self, by: int) -> Index:
         return divmod(self, by)[1]
 
+    @functools.lru_cache(2**14)  # noqa: B019 (the same few indices come up in every lane, tap and plan)
     def __divmod__(self, by: int) -> tuple[Index, Index]:
         whole, rest = self._split(by)
         if rest.low >= 0 and rest.high < by:

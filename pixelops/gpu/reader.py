@@ -10,8 +10,8 @@ import numpy as np
 
 from pixelops.gl.texture import BYTES, INT32
 from pixelops.gpu import reductions
-from pixelops.gpu.index import Lanes, Position, broadcast, replaced
-from pixelops.gpu.layout import Guard
+from pixelops.gpu.index import ZERO, Lanes, Position, broadcast, replaced
+from pixelops.gpu.layout import Guard, Layout
 from pixelops.gpu.node import Concat, Constant, Gather, Node, Reduce, Stored
 from pixelops.gpu.shader import Shader
 from pixelops.gpu.tables import Table
@@ -25,6 +25,14 @@ Guards = tuple[Guard, ...]
 
 def vector_type(dtype: np.dtype) -> str:
     return "vec4" if is_float(dtype) else "ivec4"
+
+
+def _one_texel(layout: Layout, lanes: Lanes) -> bool:
+    """Whether `lanes` are a texel's own, in order. It is the usual case, and quicker to see than to work out."""
+    if layout.axis is None or len(lanes) == 1:
+        return False
+    first = lanes[0][layout.axis]
+    return first % 4 == ZERO and all(at == replaced(lanes[0], layout.axis, first + n) for n, at in enumerate(lanes))
 
 
 class Reader(Shader):
@@ -85,7 +93,7 @@ class Reader(Shader):
             self.declarations.append(f"uniform {'i' * (stored.format is INT32)}sampler2DArray T{len(self.samplers)};")
             self.samplers.append(source)
         parts = []
-        for position in lanes:
+        for position in lanes[:1] if _one_texel(stored.layout, lanes) else lanes:
             x, y, layer, lane = stored.layout.locate(self, position, guards)
             fetch = f"texelFetch(T{self.samplers.index(source)}, ivec3({x}, {y}, {layer}), 0)"
             texel = self.let(vector_type(dtype), f"ivec4({fetch} * 255.0 + 0.5)" if stored.format is BYTES else fetch)

@@ -31,6 +31,7 @@ class Shader:
         self.definitions: dict[str, None] = {}  # functions that formulas bring with them
         self._largest_literal = LARGEST_LITERAL
         self._scopes = [Scope(0)]
+        self._indices: dict[Index, str] = {}
         self._homes: dict[str, Scope] = {}
         self._integers: dict[Hashable, tuple[int, int]] = {}  # slot and value
         self._floats: dict[Hashable, tuple[int, float]] = {"inf": (0, np.inf), "nan": (1, np.nan)}
@@ -91,14 +92,20 @@ class Shader:
     # Indices
 
     def index(self, index: Index) -> str:
-        parts = [
-            self._atom(atom) if factor == 1 else self.let("int", f"{self._atom(atom)} * {self.number(factor, atom)}")
-            for atom, factor in index.terms
-        ]
-        if not parts:
+        if not index.terms:
             return self.number(index.offset, None)
-        total = self.let("int", " + ".join(parts))
-        return self.let("int", f"{total} + {self.number(index.offset, total)}") if index.offset else total
+        if index not in self._indices or not self.visible(self._indices[index]):
+            # NVIDIA's compiler gets a texel coordinate of the form `constant - variable` wrong, unless it is hidden.
+            number = self.size if any(factor < 0 for _, factor in index.terms) else self.number
+            parts = [
+                self._atom(atom) if factor == 1 else self.let("int", f"{self._atom(atom)} * {number(factor, atom)}")
+                for atom, factor in index.terms
+            ]
+            total = self.let("int", " + ".join(parts))
+            self._indices[index] = (
+                self.let("int", f"{total} + {number(index.offset, total)}") if index.offset else total
+            )
+        return self._indices[index]
 
     def opaque(self, expression: str, count: int) -> Index:
         """An index that the algebra cannot see into."""

@@ -111,3 +111,10 @@ def test_a_long_chain_is_cut_into_draws(cpu, gpu):
         return x
 
     assert 10 < len(steps(cpu, gpu, build, random(3, 5))) < 50
+
+
+@pytest.mark.parametrize("axis", range(4))
+@pytest.mark.parametrize("size", [2, 3, 9])
+def test_a_stored_tensor_read_backwards(cpu, gpu, axis, size):
+    x = random(*np.roll([size, 5, 4, 3], axis))
+    assert len(steps(cpu, gpu, lambda ops, x: ops.slice(x, [-1], [-99], [axis], [-1]), x)) == 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -126,7 +127,7 @@ class ConvKernel:
 
         def weight(at: Index) -> str:
             if self.weights == "literal":
-                return f"vec4({', '.join(map(_literal, table.op.array[group, at.offset]))})"
+                return f"vec4({', '.join(map(_literal, table.op.array[group, at.offset].tolist()))})"
             with reader.literal_numbers():
                 if self.weights == "texture":
                     return reader.read(table, tuple((row, at, Index(lane)) for lane in range(4)))
@@ -148,8 +149,8 @@ def _seams(x: Node) -> list[int]:
     return list(itertools.accumulate(part.shape[x.op.axis] // 4 for part in x.inputs[:-1]))
 
 
-def _literal(value: np.floating) -> str:
-    return np.format_float_scientific(np.float32(value), trim="0")
+def _literal(value: float) -> str:
+    return f"{value:.8e}"  # nine digits name any float32
 
 
 class _Writer:
@@ -197,9 +198,13 @@ class _Writer:
         stride = min(4, self.p.depth)
         with self._loop(self.rows) as row:
             first = (slice_ * self.rows + row) * (len(taps) * len(self.slices) * stride)
+            if self.p.depthwise:
+                operands = [self._operands(self.cell.slice + m, 4, row) for m in self.slices]
+            else:
+                operands = [self._operands(self._in_own_group(slice_), lanes, row)] * len(self.slices)
             for (tap, uses), m in itertools.product(enumerate(taps), self.slices):
                 products = [
-                    (self.totals[m, y.total, x.total], self._operand(slice_, m, row, y.inputs, x.inputs, lanes))
+                    (self.totals[m, y.total, x.total], operands[m](y.inputs, x.inputs))
                     for y, x in itertools.product(*uses)
                 ]
                 for lane in range(lanes):
@@ -207,21 +212,22 @@ class _Writer:
                     part = "" if self.p.depthwise else f".{'xyzw'[lane]}"
                     self.reader.line(" ".join(f"{total} += {w} * {value}{part};" for total, value in products))
 
-    def _operand(self, slice_: Index, m: int, row: Index, rows: Terms, columns: Terms, lanes: int) -> str:
-        p, cell, windows = self.p, self.cell, self.p.windows
-        if p.depthwise:
-            slice_, lanes = cell.slice + m, 4
-        elif p.group > 1:
-            slice_ += cell.slice // (p.channels // p.group // 4) * (p.depth // 4)
+    def _in_own_group(self, slice_: Index) -> Index:
+        p = self.p
+        return slice_ + self.cell.slice // (p.channels // p.group // 4) * (p.depth // 4) if p.group > 1 else slice_
+
+    def _operands(self, slice_: Index, lanes: int, row: Index) -> Callable[[Terms, Terms], str]:
+        """Names sums of the texels of one slice of the input."""
+        cell, windows = self.cell, self.p.windows
         top, left = cell.y * windows.strides[0] + row * windows.dilations[0], cell.x * windows.strides[1]
         channels = [slice_ * 4 + lane for lane in range(lanes)]
 
-        def read(y: int, x: int) -> str:
-            return self.reader.read(
-                self.x, tuple(self.layout.position(cell.item, c, top + y, left + x) for c in channels)
-            )
+        @functools.cache
+        def read(down: int, across: int) -> str:
+            y, x = top + down, left + across
+            return self.reader.read(self.x, tuple(self.layout.position(cell.item, c, y, x) for c in channels))
 
-        return self._combine(rows, columns, read)
+        return functools.cache(functools.partial(self._combine, value=read))
 
     def _combine(self, rows: Terms, columns: Terms, value: Callable[[int, int], str]) -> str:
         def total(terms: list[tuple[int, str]]) -> str:
