@@ -16,6 +16,7 @@ from PIL import Image
 from skimage import data
 
 from pixelops import Filter
+from pixelops.horizon import PREPARED, expecting
 from pixelops.imaging.batch import Batch, filter_files
 from pixelops.imaging.files import writing
 from pixelops.imaging.overlap import THREADS, ahead
@@ -75,9 +76,9 @@ def photo_stages(apply: Filter, source: Path, target: Path) -> dict[str, tuple[f
         return ahead(pipeline.decode, tasks, lambda task: task.extent.pixels)
 
     times, works = {"decode": timed(lambda: drain(decoded()))}, list(decoded())
-    inputs = [work.picture.frames[0].pixels for work in works]
-    drain(map(pipeline.filter, works))
-    times["device"] = timed(lambda: drain(map(apply, inputs)))
+    with expecting(PREPARED):
+        apply(works[0].picture.frames[0].pixels)  # compiles
+        times["device"] = timed(lambda: drain(map(pipeline.filter, works)))
     return times | {"encode": timed(lambda: drain(ahead(pipeline.encode, works, Work.pixels)))}
 
 

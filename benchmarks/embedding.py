@@ -31,19 +31,30 @@ def gpu_ms(host: moderngl.Context, query: moderngl.Query, work: Callable[[], Any
 
 
 def overhead(host: moderngl.Context, ops: GPUPixelOps) -> None:
-    """The whole of a call on a tiny picture, so that the GPU's work does not count."""
+    """A call on a tiny picture, so that the GPU's work does not count. The overhead is all but the model's draws."""
     source, target = texture(host, (16, 16), 4), texture(host, (32, 32), 4)
-    live = Filter("upscale2x", ops=ops)
+    live, run_step, drawing = Filter("upscale2x", ops=ops), ops.engine.run_step, []
+
+    def timed_step(*arguments: Any) -> None:
+        began = time.perf_counter()
+        run_step(*arguments)
+        drawing.append(time.perf_counter() - began)
+
+    ops.engine.run_step = timed_step
     for label, keywords in ("RGB", {"opaque": True}), ("RGBA", {}):
         live(source, out=target, **keywords)
-        before, times = ops.draws, []
+        wake(lambda keywords=keywords: (live(source, out=target, **keywords), host.finish()))
+        before, calls, overheads = ops.draws, [], []
         for _ in range(300):
+            drawing.clear()
             began = time.perf_counter()
             live(source, out=target, **keywords)
-            times.append(time.perf_counter() - began)
+            calls.append((time.perf_counter() - began) * 1e3)
+            overheads.append(calls[-1] - sum(drawing) * 1e3)
             host.finish()
-        print(f"{label} call of upscale2x at 16x16: {statistics.median(times) * 1e3:.3f} ms", end=" ")
-        print(f"for {(ops.draws - before) // len(times)} draws (goal: 0.3 ms)")
+        draws, call, extra = (ops.draws - before) // len(calls), statistics.median(calls), statistics.median(overheads)
+        print(f"{label} upscale2x at 16x16: {call:.3f} ms for {draws} draws, {extra:.3f} ms overhead (goal: 0.3)")
+    ops.engine.run_step = run_step
 
 
 def upscale(host: moderngl.Context, ops: GPUPixelOps, size: tuple[int, int]) -> None:
