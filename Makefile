@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench system
+.PHONY: demo test floor lint bench system
 
 demo: $(VENV)/.demo
 	$(BIN)/python samples/demo.py
@@ -11,6 +11,14 @@ demo: $(VENV)/.demo
 test: $(VENV)/.dev
 	@sh .ci/system-packages test $(PYTHON)
 	$(BIN)/python -m pytest -n 2
+
+# The shaders' tests again, with Mesa posing as the oldest drivers that pixelops supports, at their lowest limits.
+FLOOR_TESTS := tests/ops tests/gpu tests/floor/test_models.py -k "not cpu- and not benchmark_graph"
+
+floor: $(VENV)/.dev
+	@sh .ci/system-packages test $(PYTHON)
+	PIXELOPS_FLOOR=gl31 $(BIN)/python -m pytest -n 2 -rfE $(FLOOR_TESTS)
+	PIXELOPS_FLOOR=es30 $(BIN)/python -m pytest -n 2 -rfE $(FLOOR_TESTS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

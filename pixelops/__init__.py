@@ -4,7 +4,15 @@ from __future__ import annotations
 
 import importlib
 
-from pixelops.errors import DeviceError, FallbackError, InputError, ModelError, PictureError, PixelOpsError
+from pixelops.errors import (
+    DeviceError,
+    DeviceMemoryError,
+    FallbackError,
+    InputError,
+    ModelError,
+    PictureError,
+    PixelOpsError,
+)
 
 TYPE_CHECKING = False  # importing `typing` would take longer than all the rest of this module
 if TYPE_CHECKING:
@@ -46,8 +54,8 @@ _EXPORTS = {
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 
-__all__ = ["DeviceError", "FallbackError", "InputError", "ModelError", "PictureError", "PixelOpsError", "backend"]
-__all__ += _MODULE_OF
+__all__ = ["DeviceError", "DeviceMemoryError", "FallbackError", "InputError", "ModelError", "PictureError"]
+__all__ += ["PixelOpsError", "backend", *_MODULE_OF]
 
 
 def __getattr__(name: str) -> Any:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _shared: dict[str, GPUPixelOps] = {}  # by precision
 _lock = threading.RLock()
-_without_hardware = False  # set once that has been found out, and said
+_on_the_cpu: set[str] = set()  # the precisions for which that has been found out, and said
 
 
 def requested_device(device: str | None = None) -> str | None:
@@ -43,19 +43,18 @@ def shared_gpu(precision: str) -> GPUPixelOps:
 
     with _lock:
         if precision in _shared:
-            with suppress(DeviceError), _shared[precision].pool.context:  # refused after a close, or a fork
+            with suppress(DeviceError), _shared[precision].pool.context:  # refused once closed, lost or forked
                 return _shared[precision]
         _shared[precision] = GPUPixelOps(precision=precision)
         return _shared[precision]
 
 
 def _has_hardware(precision: str) -> bool:
-    global _without_hardware
     with _lock:
-        if not _without_hardware and (reason := _reason_for_cpu(precision)):
+        if precision not in _on_the_cpu and (reason := _reason_for_cpu(precision)):
             logging.getLogger("pixelops").warning("pixelops is running on the CPU. %s", reason)
-            _without_hardware = True
-        return not _without_hardware
+            _on_the_cpu.add(precision)
+        return precision not in _on_the_cpu
 
 
 def _reason_for_cpu(precision: str) -> str | None:
@@ -68,4 +67,6 @@ def _reason_for_cpu(precision: str) -> str | None:
             f"OpenGL here is a software rasteriser ({gpu.renderer}), and NumPy is faster. "
             "Install a GPU driver, or set PIXELOPS_DEVICE=gpu to use shaders anyway."
         )
+    if precision == "fp32" and gpu.pool.context.limits.float_bits < 32:
+        return f"{gpu.renderer} cannot draw to float32. Ask for fp16, or set PIXELOPS_DEVICE=gpu to use shaders anyway."
     return None

@@ -21,5 +21,9 @@ class DeviceError(PixelOpsError):
     """OpenGL is missing or closed, or it refused the work."""
 
 
+class DeviceMemoryError(DeviceError):
+    """The work is too large for the GPU's memory or its textures. A smaller input may fit."""
+
+
 class FallbackError(PixelOpsError):
     """A strict session would have computed on the CPU."""

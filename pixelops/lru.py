@@ -21,10 +21,12 @@ class Lru(Generic[Item]):
         return key in self._items
 
     def get(self, key: Hashable, make: Callable[[], Item]) -> Item:
-        item = self._items.pop(key, None)
-        if item is None:
-            item = make()
-        self._items[key] = item
+        try:
+            self._items.move_to_end(key)
+            return self._items[key]
+        except KeyError:
+            pass
+        item = self._items[key] = make()
         if len(self._items) > self.capacity:
             self._items.popitem(last=False)
         return item

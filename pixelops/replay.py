@@ -87,7 +87,9 @@ class Replayer:
         self._last_read = {name: number for number, node in enumerate(self._nodes) for name in node.reads}
         self._last_read.update(dict.fromkeys(self.outputs, len(nodes)))
         self._segments: Lru[Segment] = Lru(64 + 2 * len(nodes))
-        self._prepared: set[Hashable] = set()
+        self._prepared: Lru[bool] = Lru(256)
+        with ops.engine.context.lock():
+            ops.engine.context.memory.plans.add(self._segments)
         self.traces = 0
 
     def run(self, feeds: Mapping[str, Value]) -> list[Value]:
@@ -105,7 +107,7 @@ class Replayer:
 
     def prepare(self, feeds: Mapping[str, Value]) -> None:
         """Plan for many runs on inputs like these, whether they come as arrays or from `ops.tensor`."""
-        self._prepared.add(self._shapes(feeds))
+        self._prepared.get(self._shapes(feeds), lambda: True)
         self.start(feeds).result()  # as a job, which learns how long each step takes
         if not self.ops.software:
             self.ops.engine.pace.wake(lambda: self._run_and_wait(feeds))
@@ -123,6 +125,7 @@ class Replayer:
 
     def stages(self, feeds: Mapping[str, Value], note: Callable[[Plan], object] = id) -> Stages[list[Value]]:
         """The context must be current while they run."""
+        self.ops.engine.check_open()
         prepared = bool(self._prepared) and self._shapes(feeds) in self._prepared
         values = {name: feeds[name] for name in sorted(feeds) if name in self._last_read}
         new, start = values, 0

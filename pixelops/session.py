@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
 
 from pixelops import compat, limits
 from pixelops.cpu.ops import CPUOps
 from pixelops.device import choose_ops
 from pixelops.errors import FallbackError, InputError
 from pixelops.job import Job
+from pixelops.lru import Lru
 from pixelops.model.declarations import NodeArg
 from pixelops.model.graph import Graph
 from pixelops.model.loading import Model, ModelMetadata
@@ -23,6 +27,9 @@ from pixelops.tensor import Shape, Tensor, is_float
 if TYPE_CHECKING:
     from pixelops.gpu.ops import GPUPixelOps
     from pixelops.replay import Replayer
+
+MOST_RUNNERS = 64  # one for each choice of outputs
+SAMPLES = 1024  # of a result, to look for overflow in
 
 
 class Interpreter:
@@ -70,14 +77,17 @@ class InferenceSession(compat.ValueCalls):
         self._options = sess_options or compat.SessionOptions()
         self._inputs = {arg.name: arg for arg in (*self.model.inputs, *self.model.overridable)}
         self._overridable = frozenset(arg.name for arg in self.model.overridable)
-        self._runners: dict[tuple[Any, ...], Interpreter | Replayer] = {}
+        self._runners: Lru[Interpreter | Replayer] = Lru(MOST_RUNNERS)
 
     @limits.enough_memory()
     def run(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: Any = None
     ) -> list[Any]:
         """The named outputs, or all of them, as arrays that the caller owns."""
-        return [_to_numpy(value) for value in self._run(output_names, input_feed, to_host=True)]
+        results = [_to_numpy(value) for value in self._run(output_names, input_feed, to_host=True)]
+        if getattr(self.ops, "precision", None) == "fp16" and any(map(_overflowed, results)):
+            warnings.warn("A result holds NaN or infinity. If fp16 overflowed, use fp32.", RuntimeWarning, stacklevel=3)
+        return results
 
     @limits.enough_memory()
     def run_tensors(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any]) -> list[Any]:
@@ -146,19 +156,20 @@ class InferenceSession(compat.ValueCalls):
             raise InputError(f"Expected None or a list of output names, not {output_names!r}.")
         wanted = () if output_names is None else tuple(map(str, output_names))
         outputs, overridden = wanted or self.model.graph.outputs, self._overridable.intersection(feeds)
-        key = outputs, overridden, to_host
-        if key not in self._runners:
-            for name in outputs:
-                if name not in self.model.graph.outputs:
-                    raise InputError(f"The model has no output {name!r}. Its outputs are {_names(self.model.outputs)}.")
-            graph = self.model.graph_for(outputs, overridden)
-            if self.ops.device_type == "gpu":
-                from pixelops.replay import Replayer  # loads OpenGL, which the CPU does without
+        return self._runners.get((outputs, overridden, to_host), lambda: self._new_runner(outputs, overridden, to_host))
 
-                self._runners[key] = Replayer(cast("GPUPixelOps", self.ops), graph, outputs, to_host)
-            else:
-                self._runners[key] = Interpreter(self.ops, graph)
-        return self._runners[key]
+    def _new_runner(
+        self, outputs: tuple[str, ...], overridden: frozenset[str], to_host: bool
+    ) -> Interpreter | Replayer:
+        for name in outputs:
+            if name not in self.model.graph.outputs:
+                raise InputError(f"The model has no output {name!r}. Its outputs are {_names(self.model.outputs)}.")
+        graph = self.model.graph_for(outputs, overridden)
+        if self.ops.device_type != "gpu":
+            return Interpreter(self.ops, graph)
+        from pixelops.replay import Replayer  # loads OpenGL, which the CPU does without
+
+        return Replayer(cast("GPUPixelOps", self.ops), graph, outputs, to_host)
 
     def get_inputs(self) -> list[NodeArg]:
         return list(self.model.inputs)
@@ -193,6 +204,13 @@ class InferenceSession(compat.ValueCalls):
 def _refuse_floats(what: str, tensors: Sequence[Tensor]) -> None:
     if any(is_float(tensor.dtype) for tensor in tensors):
         raise FallbackError(f"{what} would run on the CPU, which strict=True forbids. Leave out strict to allow it.")
+
+
+def _overflowed(result: Any) -> bool:
+    """Going by a sample, which costs the same for any size."""
+    if not isinstance(result, np.ndarray) or result.dtype.kind != "f":
+        return False
+    return not np.isfinite(result.reshape(-1)[:: result.size // SAMPLES | 1]).all()
 
 
 def _to_numpy(value: Value) -> Any:

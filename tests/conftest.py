@@ -1,10 +1,24 @@
 import os
+import shutil
+import warnings
 from pathlib import Path
 
 import pytest
 
 from pixelops.cpu.ops import CPUOps
 from tests.devices import poisoned_ops
+from tests.floor.drivers import FLOOR, SHADERS, complaints
+
+os.environ.update(FLOOR.environment)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _every_shader_is_valid_glsl_140_and_300_es(tmp_path_factory):
+    yield
+    if not shutil.which("glslangValidator"):
+        warnings.warn("glslangValidator is missing, so shaders were checked only by this driver", stacklevel=1)
+    elif found := complaints(SHADERS, tmp_path_factory.mktemp("shaders")):
+        pytest.fail(f"glslangValidator refuses {len(found)} shaders. The first: {found[0]}")
 
 
 @pytest.fixture(scope="session")

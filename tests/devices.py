@@ -5,14 +5,13 @@ import os
 from contextlib import contextmanager
 
 import numpy as np
+import pytest
 
 from pixelops.gl.context import Context
 from pixelops.gl.texture import MARGIN
 from pixelops.gpu.ops import GPUPixelOps
 from pixelops.gpu.pool import TexturePool
-
-# The least that OpenGL 3.1 and OpenGL ES 3.0 guarantee.
-LOWEST_LIMITS = {"texture_side": 1024, "draw_buffers": 4, "samplers": 16, "block_bytes": 16384}
+from tests.floor.drivers import FLOOR, enforce_limits
 
 
 class PoisonedPool(TexturePool):
@@ -29,12 +28,16 @@ class PoisonedPool(TexturePool):
 
 def poisoned_ops(precision="fp32", es=None, **limits):
     context = Context(es=os.environ.get("PIXELOPS_GL") == "es" if es is None else es)
-    context.limits = dataclasses.replace(context.limits, **limits)
+    assert es is not None or context.version.startswith(FLOOR.version), context.version
+    context.limits = dataclasses.replace(context.limits, **FLOOR.limits | limits)
+    enforce_limits(context)
     return GPUPixelOps(precision=precision, pool=PoisonedPool(context))
 
 
 def forcing(gpu, *kernels, precision="fp32"):
     """Ops whose library has only these convolution kernels."""
+    if any(kernel.block.texels > gpu.pool.context.limits.outputs for kernel in kernels):
+        pytest.skip("this kernel needs more draw buffers")
     ops = GPUPixelOps(precision=precision, pool=gpu.pool)
     ops.engine.resources.library.kernels = list(kernels)
     return ops

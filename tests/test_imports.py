@@ -10,7 +10,7 @@ LAYERS = [
     {"cli"},
     {"imaging"},
     {"hosts"},
-    {"backend", "placement", "profiling"},
+    {"backend", "diagnosis", "placement", "profiling"},
     {"session"},
     {"replay", "job", "device", "compat"},
     {"model", "gpu"},

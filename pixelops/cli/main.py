@@ -19,6 +19,7 @@ COMMANDS = {
     "run": "run a model on .npy inputs",
     "inspect": "show a model's inputs, outputs and operators",
     "bench": "time a model, run by run and draw by draw",
+    "doctor": "show and test this machine's OpenGL drivers",
 }
 
 

@@ -2,33 +2,55 @@
 
 from __future__ import annotations
 
+import functools
 import gc
 import os
+import re
 import sys
 import threading
 import weakref
 from collections.abc import Callable
-from typing import Any
+from ctypes import c_uint
+from typing import Any, NoReturn
 
 import glcontext
 import moderngl
 
-from pixelops.errors import DeviceError
+from pixelops.errors import DeviceError, DeviceMemoryError, InputError
 from pixelops.gl import raw
 from pixelops.gl.current import Binding, current, switch
 from pixelops.gl.egl import EglContext
 from pixelops.gl.limits import Limits
+from pixelops.gl.memory import Memory, default_limit
 
 SOFTWARE = ("llvmpipe", "softpipe", "swiftshader", "software", "basic render")
-REMEDY = "Install your GPU's OpenGL driver; on Debian or Ubuntu: apt install libegl1 libgl1 libgl1-mesa-dri."
+REMEDY = {
+    "win32": "Install the GPU maker's driver: the one that comes with Windows has no OpenGL 3.",
+    "darwin": "Ask the window for a core profile: a legacy one stops at OpenGL 2.1.",
+}.get(
+    sys.platform, "Install your GPU's OpenGL driver; on Debian or Ubuntu: apt install libegl1 libgl1 libgl1-mesa-dri."
+)
+CLOSED = "This GPUPixelOps is closed. Make a new one."
+FORKED = "OpenGL does not survive fork. Start processes with multiprocessing's 'spawn' method."
+OUT_OF_MEMORY, CONTEXT_LOST = 0x0505, 0x0507
+ERRORS = {0x0500: "INVALID_ENUM", 0x0501: "INVALID_VALUE", 0x0502: "INVALID_OPERATION"}
+MOST_ERRORS = 8  # a driver keeps one flag for each kind, and a lost context reports errors for ever
+# The extensions that tell of a GPU reset, on OpenGL and on ES, and the suffix of each one's function.
+ROBUSTNESS = {"GL_ARB_robustness": "ARB", "GL_EXT_robustness": "EXT"}
 
 
-def _create(es: bool) -> Any:
+@functools.cache
+def _drivers_process() -> int:
+    """The one that first used OpenGL. A forked child inherits the driver without its threads, and would hang in it."""
+    return os.getpid()
+
+
+def _create(es: bool, gpu: int) -> Any:
     """A loader for moderngl, with its context current."""
     attempts: list[Callable[[], Any]] = []
     if sys.platform not in ("win32", "darwin"):
-        attempts.append(lambda: EglContext(es=es))
-    if not es:
+        attempts.append(lambda: EglContext(es=es, gpu=gpu))
+    if not es and not gpu:
         native = glcontext.default_backend
         attempts += [lambda v=v: native()(mode="standalone", glversion=v) for v in (330, 310)]  # type: ignore[misc]
     causes = []
@@ -37,6 +59,8 @@ def _create(es: bool) -> Any:
             return attempt()
         except Exception as error:  # glcontext raises plain Exceptions
             causes.append(str(error))
+    if gpu:
+        raise DeviceError(f"There is no GPU number {gpu}. `pixelops doctor` lists those that can be chosen.")
     raise DeviceError(f"No OpenGL context could be made ({'; '.join(dict.fromkeys(causes))}). {REMEDY}")
 
 
@@ -54,13 +78,13 @@ class Context:
     Leaving the block raises `DeviceError` if OpenGL reported an error inside it.
     """
 
-    def __init__(self, *, es: bool = False) -> None:
+    def __init__(self, *, es: bool = False, gpu: int = 0) -> None:
         self._begin()
         self.closed = False
         self._outer = current()
         switch(self._outer, None)
         try:
-            loader = _create(es)
+            loader = _create(es, gpu)
             self._binding = current()
             self._finalizer = weakref.finalize(self, _destroy, loader, self._binding, self._process)
             self._finalizer.atexit = False  # the driver may be gone by then
@@ -71,45 +95,75 @@ class Context:
             switch(current(), self._outer)
 
     def _begin(self) -> None:
+        self._process = _drivers_process()
+        if os.getpid() != self._process:
+            raise DeviceError(FORKED)
         self._lock = threading.RLock()
         self._depth = 0
-        self._process = os.getpid()
+        self.lost = False
         self._paused_collector = False
 
     def _describe(self, loader: Any) -> None:
-        self.renderer: str = self.raw.string(raw.RENDERER).decode(errors="replace")
-        self.version: str = self.raw.string(raw.VERSION).decode(errors="replace")
+        self.renderer: str = (self.raw.string(raw.RENDERER) or b"").decode(errors="replace")
+        self.version: str = (self.raw.string(raw.VERSION) or b"").decode(errors="replace")
         self.es = self.version.startswith("OpenGL ES")
         self.software = any(word in self.renderer.lower() for word in SOFTWARE)
+        # moderngl would call functions that an older driver lacks, and crash.
+        if [*map(int, re.findall(r"\d+", self.version)[:2])] < [3, 0 if self.es else 1]:
+            raise DeviceError(f"{self.renderer} offers only OpenGL {self.version}, not 3.1 or ES 3.0. {REMEDY}")
         # moderngl hands the newest context to anyone who calls get_context(), such as the host application.
         hosts = moderngl._store.default_context  # type: ignore[attr-defined]
         try:
-            self.gl = moderngl.create_context(require=300 if self.es else 310, standalone=True, context=loader)
-        except ValueError as error:
-            raise DeviceError(f"{self.renderer} offers only OpenGL {self.version}, not 3.1. {REMEDY}") from error
+            self.gl = moderngl.create_context(require=300, standalone=True, context=loader)
         finally:
             moderngl._store.default_context = hosts  # type: ignore[attr-defined]
         self.gl.gc_mode = "context_gc"
-        _ = self.gl.error  # moderngl asks for things that older drivers and ES do not have
-        self.has_fences = self.es or self.gl.version_code >= 320 or "GL_ARB_sync" in self.gl.extensions
-        self.has_clock = not self.es and (self.gl.version_code >= 330 or "GL_ARB_timer_query" in self.gl.extensions)
-        self.limits = Limits.read(self.raw)
+        self._errors()  # moderngl asks for things that older drivers and ES do not have
+        code, extensions = self.gl.version_code, self.gl.extensions
+        self.has_fences = self.es or code >= 320 or "GL_ARB_sync" in extensions
+        timers = not self.es and (code >= 330 or "GL_ARB_timer_query" in extensions)
+        self.has_clock = timers and self.raw.timestamp_bits() > 0
+        self.limits = Limits.read(self.raw, old_es=self.es and code < 320, extensions=extensions)
+        self.memory = Memory(self.gl, default_limit(self.raw, extensions))
+        self.was_reset: Callable[[], int] = lambda: 0
+        for extension in ROBUSTNESS.keys() & extensions:
+            self.was_reset = self.raw.function(f"glGetGraphicsResetStatus{ROBUSTNESS[extension]}", result=c_uint)
+
+    def lock(self) -> threading.RLock:
+        """For work that threads must take turns at, though it makes no OpenGL call."""
+        if os.getpid() != self._process:
+            raise DeviceError(FORKED)
+        self._check_usable()
+        return self._lock
+
+    def _check_usable(self) -> None:
+        if self.closed:
+            raise DeviceError(CLOSED)
+        if self.lost:
+            self.lose()
+
+    def lose(self) -> NoReturn:
+        """Refuse all work from now on: whatever a lost context gives is wrong."""
+        self.lost = True
+        raise DeviceError(f"The context on {self.renderer} is lost, as after a GPU reset. Make a new GPUPixelOps.")
 
     def __enter__(self) -> Context:
-        if os.getpid() != self._process:
-            raise DeviceError("An OpenGL context does not survive fork. Make a new GPUPixelOps in a spawned process.")
-        self._lock.acquire()
-        try:
-            if self.closed:
-                raise DeviceError("This GPUPixelOps is closed. Make a new one.")
+        lock, depth = self.lock(), None
+        try:  # Ctrl-C may strike after any call
+            with lock:
+                self._check_usable()
+                depth = self._depth
+                self._depth += 1
+                lock.acquire()
             # The host's garbage must wait: its finalisers delete by name, in whichever context is current.
-            if not self._depth and self._arrive() and gc.isenabled():
+            if not depth and self._arrive() and gc.isenabled():
                 self._paused_collector = True
                 gc.disable()
         except BaseException:
-            self._lock.release()
+            if depth is not None:
+                self._depth = depth
+                self._unlock()
             raise
-        self._depth += 1
         return self
 
     def __exit__(self, failure: object, *details: object) -> None:
@@ -118,20 +172,28 @@ class Context:
             if not self._depth:
                 try:
                     self.gl.gc()
-                    error = self.gl.error
-                finally:
+                    errors = self._errors()
                     self._leave()
-                if failure is None:
-                    self._raise_for(error, "running the model")
+                except BaseException:
+                    self._leave()
+                    raise
+                if errors and failure is None:
+                    self._raise_for(errors, "running the model")
         finally:
+            self._unlock()
+
+    def _unlock(self) -> None:
+        try:
             if not self._depth and self._paused_collector:
                 self._paused_collector = False
                 gc.enable()
+        finally:
             self._lock.release()
 
     def _arrive(self) -> bool:
         """Get ready for our calls. True if the thread has a host's context."""
-        self._outer = current()
+        outer = current()
+        self._outer = None if outer == self._binding else outer  # ours, if Ctrl-C cut a visit short
         switch(self._outer, self._binding)
         return self._outer is not None
 
@@ -147,26 +209,47 @@ class Context:
 
     def check(self, doing: str) -> None:
         """OpenGL fails in silence until it is asked."""
-        self._raise_for(self.gl.error, doing)
+        if errors := self._errors():
+            self._raise_for(errors, doing)
 
-    def _raise_for(self, error: str, doing: str) -> None:
-        if error != "GL_NO_ERROR":
-            raise DeviceError(f"{self.renderer} reported {error} while {doing}. Use a smaller input, or CPUOps.")
+    def _errors(self) -> list[int]:
+        """Take every flag, or those left would be blamed on later work."""
+        errors: list[int] = []
+        while len(errors) < MOST_ERRORS and (error := self.raw.error()):
+            errors.append(error)
+        return errors
+
+    def _raise_for(self, errors: list[int], doing: str) -> NoReturn:
+        if CONTEXT_LOST in errors or self.was_reset():
+            self.lose()
+        if OUT_OF_MEMORY in errors:
+            raise DeviceMemoryError(f"{self.renderer} ran out of memory while {doing}. Use a smaller input or fp16.")
+        name = f"GL_{ERRORS[errors[0]]}" if errors[0] in ERRORS else f"error 0x{errors[0]:04X}"
+        raise DeviceError(f"{self.renderer} reported {name} while {doing}. Run `pixelops doctor`, or use CPUOps.")
 
     def close(self) -> None:
         """Destroy the context, and with it every object in it."""
-        with self._lock:
-            self.closed = True
-            self._finalizer()
+        self.closed = True
+        if os.getpid() == self._process:
+            with self._lock:
+                self._finalizer()
 
 
 CURRENT = object()
 
 
-def open_context(host: Any) -> Context:
+def open_context(host: Any = None, gpu: int | None = None) -> Context:
     """A private context for None, or else a guest in the `CURRENT` one or in a host's moderngl context."""
     if host is None:
-        return Context(es=os.environ.get("PIXELOPS_GL") == "es")
+        return Context(es=os.environ.get("PIXELOPS_GL") == "es", gpu=chosen_gpu(gpu))
     from pixelops.gl.guest import Guest  # it builds on this module
 
     return Guest(None if host is CURRENT else host)
+
+
+def chosen_gpu(gpu: int | None = None) -> int:
+    chosen = str(os.environ.get("PIXELOPS_GPU") or 0 if gpu is None else gpu)
+    if not chosen.isdecimal():
+        name = "PIXELOPS_GPU" if gpu is None else "gpu"
+        raise InputError(f"{name} is the number of a GPU, as `pixelops doctor` lists them, not {chosen!r}.")
+    return int(chosen)

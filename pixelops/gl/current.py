@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from pixelops.errors import DeviceError
 
 EGL_LIBRARY = "libEGL.so.1"
+NOT_FOUND = (None, 1, 2, 3, ctypes.c_void_p(-1).value)  # some Windows drivers say so with a small number
 
 
 def function(library: ctypes.CDLL, name: str, result: Any, *arguments: Any) -> Any:
@@ -27,7 +28,7 @@ class Api:
         self, path: str, setter: str, getters: list[tuple[Any, ...]], finder: str = "", *, has_display: bool = False
     ) -> None:
         library = self._library = getattr(ctypes, "WinDLL", ctypes.CDLL)(path)
-        self._find = function(library, finder, ctypes.c_void_p, ctypes.c_char_p) if finder else lambda _: None
+        self._find: Any = function(library, finder, ctypes.c_void_p, ctypes.c_char_p) if finder else lambda _: None
         self.set = function(library, setter, ctypes.c_int, *[ctypes.c_void_p] * len(getters))
         self.getters = [
             functools.partial(function(library, name, ctypes.c_void_p, *[ctypes.c_int] * len(rest)), *rest)
@@ -38,7 +39,9 @@ class Api:
     def address(self, name: str) -> int:
         """Of an OpenGL function. Windows and macOS export some or all of them from the library itself."""
         found = self._find(name.encode())
-        return found or ctypes.cast(getattr(self._library, name, 0), ctypes.c_void_p).value or 0
+        if found not in NOT_FOUND:
+            return found
+        return ctypes.cast(getattr(self._library, name, 0), ctypes.c_void_p).value or 0
 
 
 class Binding(NamedTuple):

@@ -20,7 +20,6 @@ from pixelops.gl.current import Binding, current, switch
 from pixelops.gl.state import READ_FRAMEBUFFER_BINDING, VERTEX_ARRAY_BINDING, StateGuard
 
 CONTEXT_PROFILE_MASK, COMPATIBILITY_PROFILE, VERTEX_ATTRIB_ARRAY_POINTER = 0x9126, 2, 0x8645
-MOST_ERRORS = 8  # a driver keeps one flag for each kind, and a lost context reports errors for ever
 
 # moderngl calls these as it starts, which would change the host's state. We never need them of it.
 MUTED = {
@@ -125,7 +124,8 @@ class Guest(Context):
     def close(self) -> None:
         """Delete our objects. If the host's context is gone, they have gone with it."""
         with suppress(DeviceError), self:
-            for item in [self._mark, *self._objects.values()]:
+            items = [self._mark, *self._objects.values()]  # moderngl would queue any that died now a second time
+            for item in items:
                 item.release()
         self.closed = True
 
@@ -160,9 +160,7 @@ class Guest(Context):
 
     def _drop_errors(self) -> None:
         """The host's errors must not pass for ours, and OpenGL has no way to put them back."""
-        for _ in range(MOST_ERRORS):
-            if not (code := self.raw.error()):
-                break
+        for code in self._errors():
             logging.getLogger("pixelops").info("The application had left OpenGL error 0x%04X unread.", code)
 
 

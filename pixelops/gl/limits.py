@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from pixelops.gl import raw
+
+MAX_TEXTURE_SIZE, MAX_VIEWPORT_DIMS, MAX_ARRAY_TEXTURE_LAYERS = 0x0D33, 0x0D3A, 0x88FF
+MAX_DRAW_BUFFERS, MAX_COLOR_ATTACHMENTS, MAX_TEXTURE_IMAGE_UNITS = 0x8824, 0x8CDF, 0x8872
+MAX_UNIFORM_BLOCK_SIZE, UNIFORM_BUFFER_OFFSET_ALIGNMENT = 0x8A30, 0x8A34
 
 
 @dataclass(frozen=True)
@@ -14,14 +19,25 @@ class Limits:
     samplers: int
     block_bytes: int  # of one uniform block
     block_alignment: int
+    layers: int = 256  # of an array texture
+    float_bits: int = 32  # of the widest floats that can be drawn to: 32, 16, or 0 for none
     loop_steps: int = 60_000  # llvmpipe silently ends a fragment's loops after 65,535 steps in all
 
+    @property
+    def outputs(self) -> int:
+        """The texels that one fragment may write, each to a layer of its own."""
+        return min(self.draw_buffers, self.layers)
+
     @staticmethod
-    def read(gl: raw.Raw) -> Limits:
+    def read(gl: raw.Raw, *, old_es: bool, extensions: Collection[str]) -> Limits:
+        """Before version 3.2, OpenGL ES draws to floats only through extensions."""
+        single = not old_es or "GL_EXT_color_buffer_float" in extensions
         return Limits(
-            texture_side=gl.integer(raw.MAX_TEXTURE_SIZE),
-            draw_buffers=gl.integer(raw.MAX_DRAW_BUFFERS),
-            samplers=gl.integer(raw.MAX_TEXTURE_IMAGE_UNITS),
-            block_bytes=gl.integer(raw.MAX_UNIFORM_BLOCK_SIZE),
-            block_alignment=gl.integer(raw.UNIFORM_BUFFER_OFFSET_ALIGNMENT),
+            texture_side=min(gl.integer(MAX_TEXTURE_SIZE), *gl.integers(MAX_VIEWPORT_DIMS, 2)),
+            draw_buffers=min(gl.integer(MAX_DRAW_BUFFERS), gl.integer(MAX_COLOR_ATTACHMENTS)),
+            samplers=gl.integer(MAX_TEXTURE_IMAGE_UNITS),
+            block_bytes=gl.integer(MAX_UNIFORM_BLOCK_SIZE),
+            block_alignment=gl.integer(UNIFORM_BUFFER_OFFSET_ALIGNMENT),
+            layers=gl.integer(MAX_ARRAY_TEXTURE_LAYERS),
+            float_bits=32 if single else 16 if "GL_EXT_color_buffer_half_float" in extensions else 0,
         )

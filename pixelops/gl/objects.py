@@ -8,12 +8,12 @@ from collections.abc import Callable
 from ctypes import byref, c_uint, c_uint64
 from types import SimpleNamespace
 
-from pixelops.errors import DeviceError
 from pixelops.gl import raw
 from pixelops.gl.context import Context
 
 SYNC_GPU_COMMANDS_COMPLETE, SYNC_FLUSH_COMMANDS, TIMEOUT_EXPIRED, WAIT_FAILED = 0x9117, 1, 0x911B, 0x911D
-TIMESTAMP, QUERY_RESULT, QUERY_RESULT_AVAILABLE = 0x8E28, 0x8866, 0x8867
+QUERY_RESULT, QUERY_RESULT_AVAILABLE = 0x8866, 0x8867
+PATIENCE = 10**8  # nanoseconds in one wait, after which Python gets to see Ctrl-C
 
 
 class Owned:
@@ -50,14 +50,15 @@ class Fence(Owned):
 
     def passed(self, *, wait: bool = False) -> bool:
         if not self._sync:
+            if wait:
+                self.context.gl.finish()
             return True
-        if wait:
-            self.context.gl.finish()
-            return True
-        status = self.context.raw.wait_for_fence(self._sync, SYNC_FLUSH_COMMANDS, 0)
-        if status == WAIT_FAILED:
-            raise DeviceError(f"{self.context.renderer} lost track of its work. Make a new GPUPixelOps.")
-        return status != TIMEOUT_EXPIRED
+        while True:
+            status = self.context.raw.wait_for_fence(self._sync, SYNC_FLUSH_COMMANDS, PATIENCE * wait)
+            if status == WAIT_FAILED:
+                self.context.lose()
+            if status != TIMEOUT_EXPIRED or not wait:
+                return status != TIMEOUT_EXPIRED
 
 
 class Stopwatch(Owned):
@@ -69,10 +70,10 @@ class Stopwatch(Owned):
         super().__init__(context, functools.partial(context.raw.delete_queries, 2, self._queries))
 
     def start(self) -> None:
-        self.context.raw.query_time(self._queries[0], TIMESTAMP)
+        self.context.raw.query_time(self._queries[0], raw.TIMESTAMP)
 
     def stop(self) -> None:
-        self.context.raw.query_time(self._queries[1], TIMESTAMP)
+        self.context.raw.query_time(self._queries[1], raw.TIMESTAMP)
 
     def seconds(self) -> float | None:
         """None until the GPU has come to the `stop`."""

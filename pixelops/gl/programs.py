@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import struct
 from collections.abc import Callable
 from importlib import resources
 from typing import Any
@@ -14,6 +15,7 @@ from pixelops.gl.context import Context
 from pixelops.gl.state import WEIGHTS_BINDING
 from pixelops.lru import Lru
 
+CORNERS = struct.pack("6f", -1, -1, 3, -1, -1, 3)
 DESKTOP_HEADER = "#version 140\n"
 ES_HEADER = "#version 300 es\n" + "".join(
     f"precision highp {kind};\n" for kind in ("float", "int", "sampler2D", "sampler2DArray", "isampler2DArray")
@@ -32,13 +34,16 @@ class Program:
         header = ES_HEADER if context.es else DESKTOP_HEADER
         try:
             program = context.gl.program(
-                vertex_shader=header + read_glsl("cover.vert"), fragment_shader=header + source
+                vertex_shader=header + read_glsl("cover.vert"),
+                fragment_shader=header + source,
+                fragment_outputs={} if context.es else {"O": 0},  # GLSL 140 leaves the location to the linker
             )
         except moderngl.Error as error:
+            context.check("compiling a shader")
             log = " ".join(str(error).split())[:400]
             raise DeviceError(f"{context.renderer} could not compile a shader: {log}") from error
         self._program = program
-        self._triangle = context.gl.vertex_array(program, [])
+        self._triangle = context.gl.vertex_array(program, [(context.gl.buffer(CORNERS), "2f", "corner")])
         for name in program:
             if name[0] == "T" and name[1:].isdigit():
                 program[name] = int(name[1:])

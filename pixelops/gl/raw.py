@@ -7,14 +7,14 @@ from collections.abc import Callable
 from ctypes import c_int, c_uint, c_void_p
 from typing import Any
 
+from pixelops.errors import DeviceError
+
 FRAMEBUFFER, FRAMEBUFFER_COMPLETE, COLOR_ATTACHMENT0, COLOR = 0x8D40, 0x8CD5, 0x8CE0, 0x1800
 READ_FRAMEBUFFER, DRAW_FRAMEBUFFER, COLOR_BUFFER_BIT, NEAREST = 0x8CA8, 0x8CA9, 0x4000, 0x2600
 ARRAY_BUFFER, PIXEL_PACK_BUFFER, PIXEL_UNPACK_BUFFER, DITHER = 0x8892, 0x88EB, 0x88EC, 0x0BD0
 TEXTURE0, TEXTURE_2D, TEXTURE_2D_ARRAY = 0x84C0, 0x0DE1, 0x8C1A
 RGBA, RGBA_INTEGER, UNSIGNED_BYTE, INT, FLOAT = 0x1908, 0x8D99, 0x1401, 0x1404, 0x1406
-RENDERER, VERSION = 0x1F01, 0x1F02
-MAX_TEXTURE_SIZE, MAX_DRAW_BUFFERS, MAX_TEXTURE_IMAGE_UNITS = 0x0D33, 0x8824, 0x8872
-MAX_UNIFORM_BLOCK_SIZE, UNIFORM_BUFFER_OFFSET_ALIGNMENT = 0x8A30, 0x8A34
+RENDERER, VERSION, TIMESTAMP, QUERY_COUNTER_BITS = 0x1F01, 0x1F02, 0x8E28, 0x8864
 
 PROTOTYPE = getattr(ctypes, "WINFUNCTYPE", ctypes.CFUNCTYPE)
 
@@ -56,10 +56,24 @@ class Raw:
         self._address = ctypes.addressof(self._value)
 
     def function(self, name: str, *arguments: Any, result: Any = None) -> Any:
-        return PROTOTYPE(result, *arguments)(self._load(name))
+        def missing(*_: object) -> None:
+            raise DeviceError(f"This OpenGL context lacks {name}. It must offer OpenGL 3.1 or OpenGL ES 3.0.")
+
+        address = self._load(name)
+        return PROTOTYPE(result, *arguments)(address) if address else missing
 
     def integer(self, name: int) -> int:
         self.get_integers(name, self._address)
+        return self._value.value
+
+    def integers(self, name: int, count: int) -> list[int]:
+        values = (c_int * count)()
+        self.get_integers(name, values)
+        return values[:]
+
+    def timestamp_bits(self) -> int:
+        """A driver may have timer queries and yet no timestamps."""
+        self.function("glGetQueryiv", c_uint, c_uint, c_void_p)(TIMESTAMP, QUERY_COUNTER_BITS, self._address)
         return self._value.value
 
     def use_texture(self, name: int) -> None:

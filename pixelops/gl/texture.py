@@ -7,14 +7,16 @@ from typing import NamedTuple
 import moderngl
 import numpy as np
 
-from pixelops.errors import DeviceError
+from pixelops.errors import DeviceMemoryError
 from pixelops.gl import raw
 from pixelops.gl.context import Context
+from pixelops.gl.limits import Limits
 from pixelops.gl.objects import Framebuffer
 
 # Data starts this far from the corner. Row 0 and column 0 stay zero for good, so a shader gets padding by reading
 # there. Four, not one, keeps the data aligned with the blocks of pixels that rasterisers work on.
 MARGIN = 4
+HEAD = 64  # values. If a read starts with this many zeros, the context may be lost.
 
 
 class Format(NamedTuple):
@@ -28,6 +30,11 @@ FLOAT32 = Format("f4", np.dtype(np.float32), raw.RGBA, raw.FLOAT)
 FLOAT16 = Format("f2", np.dtype(np.float16), raw.RGBA, raw.FLOAT)
 INT32 = Format("i4", np.dtype(np.int32), raw.RGBA_INTEGER, raw.INT)
 BYTES = Format("f1", np.dtype(np.uint8), raw.RGBA, raw.UNSIGNED_BYTE)  # 0..255 seen as 0..1
+
+
+def held_as(format_: Format, limits: Limits) -> Format:
+    """Where float32 cannot be drawn to, integers hold its bits. That is only on ES, whose GLSL can convert them."""
+    return INT32 if format_ is FLOAT32 and limits.float_bits < 32 else format_
 
 
 class Spec(NamedTuple):
@@ -55,12 +62,14 @@ class Texture:
         self.context, self.spec = context, spec
         self._framebuffers: dict[int, Framebuffer] = {}
         size = (spec.width + MARGIN, spec.height + MARGIN, spec.layers)
-        self.array = context.gl.texture_array(size, 4, dtype=spec.format.name)
+        self._held = held_as(spec.format, context.limits)
+        context.memory.claim(self, spec.bytes)
+        self.array = context.gl.texture_array(size, 4, dtype=self._held.name)
         context.check(f"allocating a texture of {size[0]}x{size[1]}x{size[2]} ({spec.bytes / 2**20:,.0f} MiB)")
         self.array.filter = moderngl.NEAREST, moderngl.NEAREST
         self.use = self.array.use
         self.target(spec.layers)
-        clear = context.raw.clear_integers if spec.format is INT32 else context.raw.clear_floats
+        clear = context.raw.clear_integers if self._held is INT32 else context.raw.clear_floats
         for layer in range(spec.layers):
             clear(raw.COLOR, layer, bytes(16))
         context.check(f"clearing a texture of {spec.bytes / 2**20:,.0f} MiB")
@@ -73,7 +82,7 @@ class Texture:
         framebuffer = Framebuffer(self.context)
         self.context.raw.attach_layers(self.array.glo, layers)
         if not framebuffer.complete:
-            raise DeviceError(
+            raise DeviceMemoryError(
                 f"{self.context.renderer} cannot draw to a {self.spec.format.dtype} texture of "
                 f"{self.spec.width}x{self.spec.height}x{self.spec.layers}. Use a smaller input, or CPUOps."
             )
@@ -93,6 +102,7 @@ class Texture:
     def read(self, width: int, height: int) -> np.ndarray:
         """Layer 0, as one flat array."""
         values = self.room_for(width, height)
+        values[:HEAD] = 0  # a lost context may write nothing
         self._read_to(values.ctypes.data, width, height)
         return values
 
@@ -101,11 +111,27 @@ class Texture:
 
     def copy_to(self, buffer: moderngl.Buffer, width: int, height: int) -> None:
         """Layer 0 into a buffer, without leaving the GPU."""
-        self.context.raw.bind_buffer(raw.PIXEL_PACK_BUFFER, buffer.glo)
-        self._read_to(0, width, height)
-        self.context.raw.bind_buffer(raw.PIXEL_PACK_BUFFER, 0)
+        try:
+            self.context.raw.bind_buffer(raw.PIXEL_PACK_BUFFER, buffer.glo)
+            self._read_to(0, width, height)
+        finally:
+            self.context.raw.bind_buffer(raw.PIXEL_PACK_BUFFER, 0)
 
     def _read_to(self, address: int, width: int, height: int) -> None:
         self.target(1)
-        _, _, pixel_format, pixel_type = self.spec.format
+        _, _, pixel_format, pixel_type = self._held
         self.context.raw.read_pixels(MARGIN, MARGIN, width, height, pixel_format, pixel_type, address)
+
+
+class Witness:
+    """A texel that is never zero. Not every driver tells of a reset, but then it has lost this too."""
+
+    def __init__(self, context: Context) -> None:
+        self._texture = Texture(context, Spec(1, 1, 1, BYTES))
+        self._texture.write(np.full(4, 255), 1)
+
+    def vouch_for(self, values: np.ndarray) -> None:
+        """Raise if values that have just been read come from a lost context."""
+        context = self._texture.context
+        if context.was_reset() or not (np.count_nonzero(values[:HEAD]) or self._texture.read(1, 1).all()):
+            context.lose()

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import functools
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from pixelops.gl.texture import Texture
+from pixelops.gpu.pace import Entry
 from pixelops.gpu.plan import Step
 
 if TYPE_CHECKING:
@@ -18,15 +17,6 @@ if TYPE_CHECKING:
 
 MOST_PLANS = 32  # each holds textures of its own, and a Loop that cannot be traced makes any number of them
 SMALLEST_SHARE = 0.25  # of the budget. A smaller part of a long step would leave much of the GPU idle.
-
-
-@dataclass
-class Entry:
-    step: Step
-    textures: Sequence[Texture]
-    leases: object  # these keep the textures out of the pool
-    issued: int = 0  # strips
-    seconds: float = 0.0  # that those took, if they were timed
 
 
 class Backlog:
@@ -40,14 +30,15 @@ class Backlog:
     def collecting(self) -> Iterator[None]:
         """One frame's turn. Until it ends, the engine adds its steps to this backlog in place of running them."""
         engine = self.engine
-        with engine.context as context:
+        with engine.context:
+            engine.check_open()
             engine.catch_up()
             outer, engine.backlog, self._spent = engine.backlog, self, 0.0
             try:
                 yield
             finally:
                 engine.backlog = outer
-                context.raw.flush()
+                engine.pace.submit()
 
     def add(self, steps: Sequence[Step], textures: Sequence[Texture], leases: object) -> None:
         if self._plans >= MOST_PLANS:
@@ -65,7 +56,9 @@ class Backlog:
             if self._spent and (not strips or time.perf_counter() > deadline):
                 break
             sampling = sampling and not pace.wants_timing(entry.step)
-            self._draw(entry, max(strips, 1))
+            self._spent += pace.advance(entry, max(strips, 1), self.engine.draw)
+            if not entry.left:
+                self.entries.popleft()
         if sampling:
             pace.end_sample(self._spent - before)
         self.engine.context.check("running a job")
@@ -74,23 +67,7 @@ class Backlog:
     def _affordable(self, entry: Entry, budget: float) -> int:
         """Strips. A step is split only if it would overrun a frame of its own."""
         step, left = entry.step, budget - self._spent
-        rest, each = step.strips - entry.issued, self.engine.pace.estimate(step) / step.strips
+        rest, each = entry.left, self.engine.pace.estimate(step) / step.strips
         if rest * each <= left:
             return rest
         return int(left / each) if rest * each > budget and left >= SMALLEST_SHARE * budget else 0
-
-    def _draw(self, entry: Entry, strips: int) -> None:
-        step, pace = entry.step, self.engine.pace
-        draw = functools.partial(self.engine.draw, step.part(entry.issued, entry.issued + strips), entry.textures)
-        if timed := pace.wants_timing(step):
-            seconds = pace.timed(draw)
-            entry.seconds += seconds
-            step.seconds = seconds * step.strips / strips
-        else:
-            draw()
-        self._spent += pace.estimate(step) * strips / step.strips
-        entry.issued += strips
-        if entry.issued == step.strips:
-            self.entries.popleft()
-            if timed:
-                step.seconds, step.timings = entry.seconds, step.timings + 1

@@ -46,7 +46,7 @@ class Canvas:
         shape = (1, channels, area.size[1], area.size[0])
         layout = Packed.of(shape, 1, Block(), engine.context.limits.texture_side)
         stored = Stored(layout, FLOAT16 if engine.resources.half else FLOAT32)
-        conversion = self._conversions.get((stored, area.srgb), lambda: self._from_texture(layout, area.srgb))
+        conversion = self._conversions.get((stored, area.srgb), lambda: self._from_texture(stored, area.srgb))
         node = Node(stored, (), shape, FLOAT)
         node.source = Lease(engine.pool, *engine.pool.acquire([spec_of(stored)]))
         self.access.read_from(area)
@@ -84,21 +84,20 @@ class Canvas:
         self.engine.draws += 1
 
     def _reader(self, nodes: Sequence[Node], functions: str) -> Reader:
-        side, half = self.engine.context.limits.texture_side, self.engine.resources.half
-        reader = Reader({node: node.op for node in nodes}, side, half)
+        reader = Reader({node: node.op for node in nodes}, self.engine.context.limits, self.engine.resources.half)
         reader.declarations.append(read_glsl(functions))
         return reader
 
-    def _compile(self, reader: Reader, value: str) -> Conversion:
-        program = self.engine.resources.programs.get(reader.source("vec4", [value]))
+    def _compile(self, reader: Reader, source: str) -> Conversion:
+        program = self.engine.resources.programs.get(source)
         return Conversion(program, list(filter(None, itertools.starmap(program.setter, reader.uniforms().items()))))
 
-    def _from_texture(self, layout: Packed, srgb: bool) -> Conversion:
+    def _from_texture(self, stored: Stored, srgb: bool) -> Conversion:
         reader = self._reader([], "from_texture.glsl")
-        (lanes,) = layout.outputs(reader)
+        (lanes,) = stored.layout.outputs(reader)
         *_, y, x = lanes[0]
         pixel = f"pixel({reader.index(x)}, {reader.index(y)})"
-        return self._compile(reader, f"encoded({pixel})" if srgb else pixel)
+        return self._compile(reader, reader.source_for(stored.format, [f"encoded({pixel})" if srgb else pixel]))
 
     def _to_texture(self, stored: Stored, stretched: bool, grey: bool) -> Conversion:
         node = Node(stored, (), stored.layout.shape, FLOAT)
@@ -114,4 +113,4 @@ class Canvas:
             value = f"blend({', '.join(pixel(f'{near}.{x}', f'{near}.{y}') for y in 'yw' for x in 'xz')})"
         else:
             value = pixel("int(position().x)", "int(position().y)")
-        return self._compile(reader, f"grey({value})" if grey else value)
+        return self._compile(reader, reader.source("vec4", [f"grey({value})" if grey else value]))

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 
 import moderngl
 
-from pixelops.errors import DeviceError
+from pixelops.errors import DeviceError, DeviceMemoryError
 from pixelops.gl.programs import WEIGHTS_BINDING
-from pixelops.gl.texture import BYTES, FLOAT16, MARGIN
+from pixelops.gl.texture import FLOAT16, MARGIN
 from pixelops.gpu.index import Lanes
 from pixelops.gpu.kernels.conv import ConvKernel
 from pixelops.gpu.kernels.matmul import emit_matmul
@@ -21,7 +21,8 @@ from pixelops.gpu.lowering import Convolve
 from pixelops.gpu.node import Constant, Node, Reduce, Stored
 from pixelops.gpu.plan import Pass, Step
 from pixelops.gpu.reader import Reader, vector_type
-from pixelops.gpu.resources import Resources
+from pixelops.gpu.reductions import PASS_LENGTH
+from pixelops.gpu.resources import Resources, Rounding
 from pixelops.gpu.tables import Table
 
 # Truncation to float16 shrinks every tensor a little, and over fifty layers that adds up. This factor cancels the
@@ -49,6 +50,7 @@ class Draw:
     uniforms: list[Callable[[], object]] = field(default_factory=list)
     passes: list[Pass] = field(default_factory=list)
     weights: tuple[Node, moderngl.Buffer, int, int] | None = None
+    looped: bool = False
 
     @property
     def reads(self) -> list[Node]:
@@ -57,8 +59,9 @@ class Draw:
     def step(self, numbers: Mapping[Node | Table, int]) -> Step:
         sources = [(unit, numbers[source]) for unit, source in enumerate(self.samplers)]
         weights = (numbers[self.weights[0]], *self.weights[1:]) if self.weights else None
+        target, reads = numbers[self.node], PASS_LENGTH if self.looped else 1
         return Step(
-            self.label, self.multiplies, numbers[self.node], self.layers, sources, self.uniforms, self.passes, weights
+            self.label, self.multiplies, target, self.layers, sources, self.uniforms, self.passes, weights, reads
         )
 
 
@@ -68,17 +71,17 @@ def write_draw(
     layout = target.layout
     width, height, layers = layout.extent
     draw = Draw(node, layers, _label(node, heart), _multiplies(heart))
-    lifted = target.format is FLOAT16 and resources.truncates
+    rounding = resources.rounding if target.format is FLOAT16 else Rounding(False, False)
 
     def compiled(group: int, viewport: Viewport) -> Pass:
-        reader = Reader(stored, resources.context.limits.texture_side, resources.half)
+        reader = Reader(stored, resources.context.limits, resources.half)
         try:
-            program = resources.programs.get(_source(reader, node, heart, target, group, lifted))
+            program = resources.programs.get(_source(reader, node, heart, target, group, rounding))
         except DeviceError as error:
-            if heart and isinstance(heart.op, Convolve):
+            if heart and isinstance(heart.op, Convolve) and not isinstance(error, DeviceMemoryError):
                 raise KernelError(heart.op.kernel, str(error)) from error
             raise
-        draw.samplers = reader.samplers
+        draw.samplers, draw.looped = reader.samplers, reader.looped and heart is None
         return Pass(
             list(filter(None, itertools.starmap(program.setter, reader.uniforms().items()))), viewport, program.draw
         )
@@ -107,11 +110,12 @@ def _weight_buffer(resources: Resources, draw: Draw, table: Node, stored: Mappin
         return resources.buffer(table.op.array)
     width, height, _ = stored[table].layout.extent
     buffer = resources.context.gl.buffer(reserve=width * height * 16, dynamic=True)
+    resources.context.memory.claim(buffer, buffer.size)
     draw.weights = table, buffer, width, height
     return buffer
 
 
-def _source(reader: Reader, node: Node, heart: Node | None, target: Stored, group: int, lifted: bool) -> str:
+def _source(reader: Reader, node: Node, heart: Node | None, target: Stored, group: int, rounding: Rounding) -> str:
     layout = target.layout
     outputs = layout.outputs(reader)
     if heart is not None:
@@ -127,13 +131,15 @@ def _source(reader: Reader, node: Node, heart: Node | None, target: Stored, grou
 
     def texel(lanes: Lanes) -> str:
         value = reader.read(node, lanes)
-        if lifted:
+        if rounding.saturates:
+            value = f"px_overflow({value})"
+        if rounding.truncates:
             value = f"({value} * {LIFT})"
         if len(lanes) < 4:  # so that the compiler drops the work for the unused lanes
             value = f"{kind}({value}.{'xyz'[: len(lanes)]}{', 0' * (4 - len(lanes))})"
-        return f"vec4({value}) / 255.0" if target.format is BYTES else value
+        return value
 
-    return reader.source("vec4" if target.format is BYTES else kind, [texel(lanes) for lanes in outputs])
+    return reader.source_for(target.format, [texel(lanes) for lanes in outputs])
 
 
 def _label(node: Node, heart: Node | None) -> str:

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pixelops.errors import InputError
+from pixelops.errors import DeviceError, InputError
+from pixelops.gl.context import CLOSED
 from pixelops.gl.objects import Fence
 from pixelops.gl.texture import Texture
 from pixelops.gpu.backlog import Backlog
 from pixelops.gpu.layout import Flat
 from pixelops.gpu.node import TRANSFER, IndexCheck, Node, Stored, copy_node, in_order
-from pixelops.gpu.pace import Pace
-from pixelops.gpu.plan import Plan, Step, spec_of
+from pixelops.gpu.plan import Plan, RunStep, Step, spec_of
 from pixelops.gpu.planner import flat
 from pixelops.gpu.pool import Lease, TexturePool
 from pixelops.gpu.resources import Resources
@@ -34,9 +34,12 @@ class Engine:
         self.pool, self.context = pool, pool.context
         self.resources = Resources(self.context, half)
         self.plans: Lru[Plan] = Lru(256)
-        self.pace = Pace(self.context)
+        with self.context.lock():
+            self.context.memory.plans.add(self.plans)
+        self.pace = self.resources.pace
+        self.closed = False  # though others may still use the context
         self.draws = 0
-        self.run_step: Callable[[Step, Sequence[Texture]], None] = Step.run  # a profiler wraps it
+        self.run_step: RunStep = Step.run  # a profiler wraps it
         self.backlog: Backlog | None = None  # while a job has its turn
 
     @functools.cached_property
@@ -46,6 +49,10 @@ class Engine:
 
         return Canvas(self)
 
+    def check_open(self) -> None:
+        if self.closed:
+            raise DeviceError(CLOSED)
+
     def input(self, shape: Shape, dtype: np.dtype, array: np.ndarray | None = None) -> Node:
         """A tensor that arrives from the host."""
         node = Node(flat(shape, dtype, self.context.limits.texture_side), (), shape, dtype)
@@ -53,6 +60,7 @@ class Engine:
         return node
 
     def upload(self, array: np.ndarray) -> Node:
+        self.check_open()
         node = self.input(array.shape, array.dtype)
         spec = spec_of(node.op)
         with self.context:
@@ -66,11 +74,17 @@ class Engine:
         return best_plan(self.resources, self.pool, order, outputs, wanted, prepared)
 
     def run(self, plan: Plan, sources: Sequence[Lease | np.ndarray]) -> dict[int, Lease]:
+        self.check_open()
         with self.context:
-            if self.backlog is None:
+            # A profiler wants whole steps.
+            if self.backlog is None and (self.run_step is not Step.run or self.pace.is_brief(plan)):
+                self.pace.count(plan)
                 return plan.run(self.pool, sources, self.draw)
             textures, leases = plan.bind(self.pool, sources)
-            self.backlog.add(plan.steps, textures, (sources, leases))
+            if self.backlog is None:
+                self.pace.run(plan.steps, textures, self.draw)
+            else:
+                self.backlog.add(plan.steps, textures, (sources, leases))
             return plan.kept(leases)
 
     def draw(self, step: Step, textures: Sequence[Texture]) -> None:
@@ -100,10 +114,12 @@ class Engine:
             )
             plan = self.plans.get(key, lambda: self.plan(order, outputs, wanted))
             leases = self.run(plan, [node.source for node in order if isinstance(node.op, Stored)])
-        for place, result in plan.results.items():
-            order[place].store(result.stored, leases[result.texture])
+            self.context.check("running the model")  # before a tensor keeps what a failed draw left
+            for place, result in plan.results.items():
+                order[place].store(result.stored, leases[result.texture])
 
     def read(self, node: Node) -> np.ndarray:
+        self.check_open()
         with self.context:
             self.verify(node.checks)
             node.checks = ()
@@ -113,6 +129,7 @@ class Engine:
                 copy = self._flat_copy(node)
                 self.catch_up()
                 values = copy.source.texture.read(*copy.op.layout.extent[:2])
+                self.pool.witness.vouch_for(values)
         with np.errstate(over="ignore"):
             return values[: node.size].reshape(node.shape).astype(node.dtype, copy=False)
 
@@ -131,6 +148,9 @@ class Engine:
             texture.copy_to(buffer, *size)
             transfers.append((buffer, values))
         yield Fence(self.context)
+        self.context.check("reading results")
+        if self.context.was_reset():
+            self.context.lose()
         for node, (buffer, values) in zip(nodes, transfers, strict=True):
             buffer.read_into(values)
             node.source.fetched = values

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pixelops.errors import DeviceError
+from pixelops.errors import DeviceMemoryError
 from pixelops.gl.texture import MARGIN
 from pixelops.gpu.index import ZERO, Index, Lanes, Position, ceil_div, ravel, unravel
 from pixelops.gpu.packing import default_axis
@@ -56,8 +56,8 @@ class Cell(NamedTuple):
     x: Index
 
 
-def _too_large(shape: Shape, side: int) -> DeviceError:
-    return DeviceError(
+def _too_large(shape: Shape, side: int) -> DeviceMemoryError:
+    return DeviceMemoryError(
         f"A tensor of shape {shape} does not fit in this GPU's largest texture, of {side} texels a side. "
         "Use a smaller input or batch, or CPUOps."
     )
@@ -263,6 +263,6 @@ def fits(shape: Shape, axis: int | None, side: int) -> bool:
     try:
         Flat.of(shape, side)
         Packed.of(shape, default_axis(shape) if axis is None else axis, Block(), side)
-    except DeviceError:
+    except DeviceMemoryError:
         return False
     return True

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 
 from pixelops import limits
 from pixelops.cpu.ops import CPUOps, check_conv, check_indices, check_matmul
-from pixelops.errors import InputError
+from pixelops.errors import DeviceError, InputError
 from pixelops.gl.context import CURRENT, open_context
+from pixelops.gl.memory import checked_limit
 from pixelops.gpu import composites
 from pixelops.gpu.engine import Engine
 from pixelops.gpu.layout import fits
@@ -28,32 +31,59 @@ from pixelops.tensor import HostTensor, Tensor, constant, is_float
 LONGEST_BACKLOG = 256  # pending nodes in a row
 MOST_CHECKS = 16
 
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _in_turn(method: Method) -> Method:
+    """Drawing a node changes it, so no thread may record while another draws."""
+
+    @functools.wraps(method)
+    def call(self: GPUPixelOps, *arguments: Any, **keywords: Any) -> Any:
+        self.engine.check_open()
+        with self.engine.context.lock():
+            return method(self, *arguments, **keywords)
+
+    return cast(Method, call)
+
 
 class GPUPixelOps(CPUOps):
     """Runs operators in fragment shaders, and inherits what shaders should not do.
 
     `context` is a host's moderngl context; by default there is a private one. `precision` is how tensors are stored;
     arithmetic is float32 either way. Give another instance's `pool` to share its context and its textures.
+    `gpu` is a number from `pixelops doctor`, and `memory` the most megabytes that the context may hold.
     """
 
     device_type = "gpu"
 
-    def __init__(self, context: Any = None, *, precision: str = "fp32", pool: TexturePool | None = None) -> None:
+    def __init__(
+        self,
+        context: Any = None,
+        *,
+        precision: str = "fp32",
+        pool: TexturePool | None = None,
+        gpu: int | None = None,
+        memory: float | None = None,
+    ) -> None:
         super().__init__()
         if precision not in ("fp32", "fp16"):
             raise InputError(f"precision must be 'fp32' or 'fp16', not {precision!r}.")
+        if gpu is not None and (context is not None or pool):
+            raise InputError("A context or a pool has its GPU already, so leave out `gpu`.")
         self.precision = precision
         self._owns_context = pool is None
-        self.pool = pool or TexturePool(open_context(context))
+        self.pool = pool or TexturePool(open_context(context, gpu))
+        if memory is not None:
+            self.pool.context.memory.limit = checked_limit(memory, "memory")
         self.engine = Engine(self.pool, half=precision == "fp16")
         self.renderer, self.software = self.pool.context.renderer, self.pool.context.software
         self._pending: WeakSet[DeviceTensor] = WeakSet()
         self._host_nodes: WeakKeyDictionary[Tensor, Node] = WeakKeyDictionary()
 
     @classmethod
-    def attach(cls, *, precision: str = "fp32") -> GPUPixelOps:
+    def attach(cls, *, precision: str = "fp32", memory: float | None = None) -> GPUPixelOps:
         """Work in the host application's current OpenGL context, leaving its state as it is."""
-        return cls(CURRENT, precision=precision)
+        return cls(CURRENT, precision=precision, memory=memory)
 
     @property
     def draws(self) -> int:
@@ -69,6 +99,7 @@ class GPUPixelOps(CPUOps):
             return super().tensor(value)
         return DeviceTensor(self.engine, self.engine.upload(x.array))
 
+    @_in_turn
     def finish(self) -> None:
         with self.engine.context as context:
             pending = sorted(self._pending, key=lambda x: (x.node.depth, x.shape))
@@ -82,9 +113,11 @@ class GPUPixelOps(CPUOps):
             self.pool.clear()
 
     def close(self) -> None:
+        with suppress(DeviceError), self.engine.context.lock():  # refused if there is nothing left to free
+            self.engine.plans.clear()
+        self.engine.closed = True
         if self._owns_context:
             self.engine.context.close()
-        self.engine.plans.clear()
 
     # Recording
 
@@ -154,6 +187,7 @@ class GPUPixelOps(CPUOps):
 
     # The primitives
 
+    @_in_turn
     def _map(self, formula: Formula, operands: Sequence[Tensor], dtype: np.dtype) -> Tensor:
         dtype = np.dtype(dtype)
         dtypes = {dtype, *(x.dtype for x in operands)}
@@ -165,6 +199,7 @@ class GPUPixelOps(CPUOps):
                 return y
         return super()._map(formula, self._unread(*operands), dtype)
 
+    @_in_turn
     def _view(self, x: Tensor, view: View) -> Tensor:
         limits.check_size(shape := view.result_shape(x.shape))
         if not math.prod(shape):
@@ -174,12 +209,14 @@ class GPUPixelOps(CPUOps):
             return y
         return super()._view(self._unread(x)[0], view)
 
+    @_in_turn
     def _concat(self, parts: Sequence[Tensor], axis: int) -> Tensor:
         filled = [part for part in parts if part.size]
         if self._in_shaders(*filled) and (y := self._result(composites.concat([*map(self.node_of, filled)], axis))):
             return y
         return super()._concat(filled or self._unread(*parts), axis)
 
+    @_in_turn
     def _gather(self, x: Tensor, indices: Tensor, axis: int, *, along: bool = False, trusted: bool = False) -> Tensor:
         if self._in_shaders(x, indices):
             checked, wraps = trusted, not trusted
@@ -193,16 +230,19 @@ class GPUPixelOps(CPUOps):
         x, indices = (x, indices) if indices.size else self._unread(x, indices)
         return super()._gather(x, indices, axis, along=along, trusted=trusted)
 
+    @_in_turn
     def _reduce(self, kind: Reduction, x: Tensor, axes: Sequence[int]) -> Tensor:
         if self._combines(kind, x) and (y := self._result(reduction(kind, self.node_of(x), sorted(axes)))):
             return y
         return super()._reduce(kind, self._unread(x)[0], axes)
 
+    @_in_turn
     def _pool(self, kind: Reduction, x: Tensor, windows: Windows, pads: Widths) -> Tensor:
         if self._combines(kind, x) and (y := self._result(composites.pool(kind, self.node_of(x), windows, pads))):
             return y
         return super()._pool(kind, self._unread(x)[0], windows, pads)
 
+    @_in_turn
     def _conv(self, x: Tensor, w: Tensor, windows: Windows, pads: Widths, group: int) -> Tensor:
         if is_float(x.dtype) and self._in_shaders(x, w):
             check_conv(x, w, windows, pads)
@@ -212,6 +252,7 @@ class GPUPixelOps(CPUOps):
         x, w = self._unread(x, w)
         return super()._conv(x, w, windows, pads, group)
 
+    @_in_turn
     def _matmul(self, a: Tensor, b: Tensor) -> Tensor:
         if self._combines("sum", a, b):
             check_matmul(a, b)
@@ -219,6 +260,7 @@ class GPUPixelOps(CPUOps):
                 return y
         return super()._matmul(*self._unread(a, b))
 
+    @_in_turn
     def _scan(self, x: Tensor, axis: int) -> Tensor:
         if self._combines("sum", x) and (y := self._result(composites.scan(self.node_of(x), axis))):
             return y

@@ -1,54 +1,123 @@
-"""How long steps take on this GPU, just now."""
+"""How long steps take on this GPU, and how to keep each submission short enough for its watchdog."""
 
 from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from pixelops.gl.context import Context
-from pixelops.gl.objects import Stopwatch
-from pixelops.gpu.plan import Step
+from pixelops.gl.objects import Fence, Stopwatch
+from pixelops.gl.texture import Texture
+from pixelops.gpu.plan import Plan, RunStep, Step
 from pixelops.gpu.timing import wake
 
-# The first guess at a step's time is from its multiplies, and errs on the slow side.
-HARDWARE_RATE, SOFTWARE_RATE = 5e10, 1e9  # multiplies a second
-TEXEL_MULTIPLIES = 100  # what fetching and storing one texel is worth
+PIECE = 0.05  # seconds. A Raspberry Pi resets its GPU after 0.5, and Windows after 2.
+# The first guess at a step's time is from its work, and errs on the slow side.
+SLOWEST_RATE = 1e9  # multiplies a second, until some have been timed
+CAUTION = 8  # how many times slower than the fastest so far an unknown step may be
 TIMINGS = 2  # for each step. Drivers finish compiling during the first.
 SHORTEST_SAMPLE = 5e-4  # seconds
 MOST_DRIFT = 8
 STAYS_AWAKE = 1.0  # seconds
 
 
+@dataclass
+class Entry:
+    """A step on its way to the GPU."""
+
+    step: Step
+    textures: Sequence[Texture]
+    leases: object = None  # these keep the textures out of the pool
+    issued: int = 0  # strips
+    seconds: float = 0.0  # that those took, if they were timed
+
+    @property
+    def left(self) -> int:
+        return self.step.strips - self.issued
+
+
 class Pace:
-    """Each step is timed on its first runs, by waiting for it. From then on nothing waits: a stopwatch on the GPU
-    follows how much slower or faster all steps have become, as its clocks change."""
+    """Each step of a job or a long plan is timed on its first runs, by waiting for it. From then on a stopwatch on the
+    GPU follows how much slower or faster all steps have become, as its clocks change."""
 
     def __init__(self, context: Context) -> None:
         self.context = context
-        self.drift = 1.0
+        self.rate, self.drift = SLOWEST_RATE, 1.0
         self._stopwatch: Stopwatch | None = None
         self._expected = 0.0  # for the work in the stopwatch, without drift; 0 if it holds none
         self._woken = -math.inf
+        self._unsent = 0.0  # seconds of work since the last submission
+        self._sent: Fence | None = None  # after the last piece of a long run
 
     def estimate(self, step: Step) -> float:
-        if step.seconds:
-            return step.seconds * self.drift
-        texels = step.layers * sum(width * height for _, (_, _, width, height), _ in step.passes)
-        rate = SOFTWARE_RATE if self.context.software else HARDWARE_RATE
-        return (step.multiplies + TEXEL_MULTIPLIES * texels) / rate
+        return step.seconds * self.drift if step.seconds else step.work / self.rate
+
+    def is_brief(self, plan: Plan) -> bool:
+        """Whether it may be issued whole. Once it is known to be, asking costs next to nothing."""
+        if plan.seconds > PIECE:
+            plan.seconds = sum(map(self.estimate, plan.steps))
+        return plan.seconds <= PIECE
+
+    def count(self, plan: Plan) -> None:
+        """Call before issuing a brief plan: many in a row are no longer brief."""
+        if self._unsent + plan.seconds > PIECE:
+            self.submit()
+        self._unsent += plan.seconds
+
+    def submit(self) -> None:
+        self.context.raw.flush()
+        self._unsent, self._sent = 0.0, None
+
+    def run(self, steps: Sequence[Step], textures: Sequence[Texture], draw: RunStep = Step.run) -> None:
+        """Issue a long plan in pieces."""
+        for step in steps:
+            entry = Entry(step, textures)
+            while entry.left:
+                self.advance(entry, entry.left, draw)
+
+    def advance(self, entry: Entry, strips: int, draw: RunStep) -> float:
+        """Issue that many strips, or as many as make a piece. Gives the seconds that they should take."""
+        step = entry.step
+        each = self.estimate(step) / step.strips
+        strips = min(strips, max(int(PIECE / each), 1))
+        part = step.part(entry.issued, entry.issued + strips)
+        entry.issued += strips
+        if self.wants_timing(step):
+            self._time(entry, strips, lambda: draw(part, entry.textures))
+        else:
+            if self._unsent and self._unsent + each * strips > PIECE:
+                self._end_piece()
+            draw(part, entry.textures)
+            self._unsent += each * strips
+        return self.estimate(step) * strips / step.strips
 
     def wants_timing(self, step: Step) -> bool:
         """A software rasteriser draws on the game's own processors, so waiting for it costs nothing."""
         return step.timings < TIMINGS or self.context.software
 
-    def timed(self, draw: Callable[[], object]) -> float:
-        """Seconds, without drift."""
+    def _time(self, entry: Entry, strips: int, draw: Callable[[], object]) -> None:
+        step = entry.step
         self.context.gl.finish()
         began = time.perf_counter()
         draw()
         self.context.gl.finish()
-        return (time.perf_counter() - began) / self.drift
+        seconds = (time.perf_counter() - began) / self.drift
+        self._unsent = 0.0
+        entry.seconds += seconds
+        step.seconds = seconds * step.strips / strips
+        self.rate = max(self.rate, step.work / step.seconds / CAUTION)
+        if not entry.left:
+            step.seconds, step.timings = entry.seconds, step.timings + 1
+
+    def _end_piece(self) -> None:
+        """Submit it, and wait for the one before. The GPU stays busy, and Ctrl-C finds no long queue."""
+        before, fence = self._sent, Fence(self.context)
+        self.submit()
+        self._sent = fence
+        if before:
+            before.passed(wait=True)
 
     def start_sample(self) -> bool:
         """Learn from the last sample, and begin another. False if the GPU is still at the last, or has no clock."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from pixelops.gpu.node import Stored
 from pixelops.gpu.pool import Lease, TexturePool
 
 STRIP = 4  # texels. A draw is split only between the blocks of pixels that rasterisers work on.
+TEXEL_MULTIPLIES = 100  # what fetching and storing one texel is worth
 
 
 def spec_of(stored: Stored) -> Spec:
@@ -55,12 +57,19 @@ class Step:
     uniforms: list[Callable[[], object]]  # calls that serve every pass
     passes: list[Pass]
     weights: tuple[int, moderngl.Buffer, int, int] | None = None  # a texture to copy to the uniform block, and its size
-    seconds: float = 0.0  # as a job last measured them
+    reads: int = 1  # about how many, for each texel, apart from a kernel's
+    seconds: float = 0.0  # as they were last measured
     timings: int = 0
 
     @functools.cached_property
     def strips(self) -> int:
         return sum(one.strips for one in self.passes)
+
+    @functools.cached_property
+    def work(self) -> int:
+        """In multiplies, or what is worth as much."""
+        texels = self.layers * sum(width * height for _, (_, _, width, height), _ in self.passes)
+        return self.multiplies + TEXEL_MULTIPLIES * self.reads * texels
 
     def part(self, first: int, end: int) -> Step:
         """The step that draws only these strips, counted through all the passes."""
@@ -90,6 +99,9 @@ class Step:
             render()
 
 
+RunStep = Callable[[Step, Sequence[Texture]], None]
+
+
 class Result(NamedTuple):
     stored: Stored
     texture: int
@@ -108,6 +120,7 @@ class Plan:
 
     def __post_init__(self) -> None:
         self.draws = sum(len(step.passes) for step in self.steps)
+        self.seconds = math.inf  # an estimate, kept by Pace
         self._kept = {result.texture for result in self.results.values()}
 
     @property
@@ -135,7 +148,7 @@ class Plan:
         self,
         pool: TexturePool,
         sources: Sequence[Lease | np.ndarray],
-        run_step: Callable[[Step, Sequence[Texture]], None] = Step.run,
+        run_step: RunStep = Step.run,
     ) -> dict[int, Lease]:
         """Issue every draw, and give the result textures by their numbers. The context must be current."""
         textures, leases = self.bind(pool, sources)

@@ -102,7 +102,7 @@ def _choose_layouts(graph: Sequence[Node], hearts: dict[Node, Node | None], reso
         elif isinstance(heart.op, Convolve):
             block = heart.op.kernel.block
         else:
-            block = matmul_block(node.shape, limits.draw_buffers)
+            block = matmul_block(node.shape, limits.outputs)
         axis = default_axis(node.shape) if node.axis is None else node.axis
         layouts[node] = Packed.of(node.shape, axis, block, limits.texture_side)
     return layouts

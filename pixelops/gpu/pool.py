@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from pixelops.gl.context import Context
-from pixelops.gl.texture import Spec, Texture
+from pixelops.gl.texture import Spec, Texture, Witness
 
 IDLE_BYTES = 128 * 2**20  # kept at the least; more if a plan needs more
 IDLE_SIZES = 256
@@ -21,6 +21,9 @@ class TexturePool:
         self._returned: deque[Texture] = deque()
         # A tensor in a reference cycle would otherwise take its texture along: finalised, and then returned for reuse.
         self._lent: set[Texture] = set()
+        with context:
+            self.witness = Witness(context)
+            context.memory.pools.add(self)
 
     def acquire(self, specs: Sequence[Spec]) -> list[Texture]:
         """A texture with at least the room of each spec, holding anything. The context must be current."""
@@ -33,6 +36,10 @@ class TexturePool:
             found = [texture or self._take_larger(spec) for texture, spec in zip(found, specs, strict=True)]
         if None in found:
             self._evict(max(IDLE_BYTES, sum(spec.bytes for spec in specs)))
+            missing = sum(spec.bytes for texture, spec in zip(found, specs, strict=True) if not texture)
+            if not self.context.memory.has_room(missing):
+                found = [None] * len(specs)  # some may be larger than they need be
+                self.context.memory.make_room(sum(spec.bytes for spec in specs))
         textures = [texture or Texture(self.context, spec) for texture, spec in zip(found, specs, strict=True)]
         self._lent.update(textures)
         return textures

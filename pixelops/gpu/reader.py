@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from pixelops.gl.texture import BYTES, INT32
+from pixelops.gl.limits import Limits
+from pixelops.gl.texture import BYTES, INT32, Format, held_as
 from pixelops.gpu import reductions
 from pixelops.gpu.index import ZERO, Lanes, Position, broadcast, replaced
 from pixelops.gpu.layout import Guard, Layout
@@ -38,10 +39,10 @@ def _one_texel(layout: Layout, lanes: Lanes) -> bool:
 class Reader(Shader):
     """A shader that can read nodes. `stored` says which ones are in textures by now; the others are computed."""
 
-    def __init__(self, stored: Mapping[Node, Stored], texture_side: int, half: bool) -> None:
+    def __init__(self, stored: Mapping[Node, Stored], limits: Limits, half: bool) -> None:
         super().__init__()
         self.samplers: list[Node | Table] = []  # by texture unit
-        self._stored, self._texture_side, self._half = stored, texture_side, half
+        self._stored, self._limits, self._half = stored, limits, half
         self._tables: dict[Node, Table] = {}
         self._values: dict[tuple[Node, Lanes, Guards], str] = {}
 
@@ -66,6 +67,12 @@ class Reader(Shader):
         """A vector of one to four scalars."""
         return f"{vector_type(dtype)}({', '.join([*parts, *[parts[-1]] * (4 - len(parts))])})"
 
+    def source_for(self, format_: Format, values: Sequence[str]) -> str:
+        """The shader that writes these vectors to the layers of a tensor's texture."""
+        held = held_as(format_, self._limits)
+        form = "vec4({}) / 255.0" if format_ is BYTES else "{}" if held is format_ else "floatBitsToInt({})"
+        return self.source("ivec4" if held is INT32 else "vec4", [form.format(value) for value in values])
+
     def _expression(self, node: Node, lanes: Lanes, guards: Guards) -> str:
         op = node.op
         if stored := self._stored.get(node):
@@ -89,13 +96,15 @@ class Reader(Shader):
         raise AssertionError(f"{op} should have been drawn first")
 
     def _fetch(self, source: Node | Table, stored: Stored, dtype: np.dtype, lanes: Lanes, guards: Guards) -> str:
+        held = held_as(stored.format, self._limits)
         if source not in self.samplers:
-            self.declarations.append(f"uniform {'i' * (stored.format is INT32)}sampler2DArray T{len(self.samplers)};")
+            self.declarations.append(f"uniform {'i' * (held is INT32)}sampler2DArray T{len(self.samplers)};")
             self.samplers.append(source)
         parts = []
         for position in lanes[:1] if _one_texel(stored.layout, lanes) else lanes:
             x, y, layer, lane = stored.layout.locate(self, position, guards)
             fetch = f"texelFetch(T{self.samplers.index(source)}, ivec3({x}, {y}, {layer}), 0)"
+            fetch = fetch if held is stored.format else f"intBitsToFloat({fetch})"
             texel = self.let(vector_type(dtype), f"ivec4({fetch} * 255.0 + 0.5)" if stored.format is BYTES else fetch)
             parts.append(f"lane({texel}, {self.index(lane)})" if lane.terms else f"{texel}.{'xyzw'[lane.offset]}")
         whole = all(part == f"{texel}.{letter}" for part, letter in zip(parts, "xyzw", strict=False))
@@ -109,7 +118,7 @@ class Reader(Shader):
         if node not in self._tables:
             varying = [axis for axis, (a, b) in enumerate(zip(lanes[0], lanes[-1], strict=True)) if a != b]
             self._tables[node] = Table(
-                values, max(varying, default=None), self._texture_side, self._half and not node.wide
+                values, max(varying, default=None), self._limits.texture_side, self._half and not node.wide
             )
         table = self._tables[node]
         return self._fetch(table, Stored(table.layout, table.format), node.dtype, tuple(map(table.position, lanes)), ())

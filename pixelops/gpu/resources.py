@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import hashlib
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 import moderngl
@@ -15,25 +15,34 @@ from pixelops.gl.context import Context
 from pixelops.gl.programs import Programs, read_glsl
 from pixelops.gl.texture import FLOAT16, MARGIN, Spec, Texture
 from pixelops.gpu.kernels.library import Library
+from pixelops.gpu.pace import Pace
 from pixelops.gpu.tables import Table
+
+
+class Rounding(NamedTuple):
+    """How the driver stores float16, which OpenGL leaves open."""
+
+    truncates: bool
+    saturates: bool
 
 
 class Resources:
     def __init__(self, context: Context, half: bool) -> None:
-        self.context, self.half = context, half
+        self.context, self.half = context, half and context.limits.float_bits >= 16
+        self.pace = Pace(context)
         self.programs = Programs(context)
-        self.library = Library(context.limits, context.software, half)
+        self.library = Library(context.limits, context.software, self.half)
         # By content, so that the plans for a model's different input sizes hold its weights once.
         self._uploaded: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
 
     @functools.cached_property
-    def truncates(self) -> bool:
-        """Whether the driver cuts off what it stores as float16. OpenGL leaves the rounding open."""
+    def rounding(self) -> Rounding:
         texture = Texture(self.context, Spec(1, 1, 1, FLOAT16))
         texture.target(1)
         self.context.raw.viewport(MARGIN, MARGIN, 1, 1)
         self.programs.get(read_glsl("rounding.frag")).draw()
-        return bool(texture.read(1, 1)[0] == 1)
+        near_one, too_large, *_ = texture.read(1, 1)
+        return Rounding(bool(near_one == 1), bool(np.isfinite(too_large)))
 
     def texture(self, table: Table) -> Texture:
         spec = Spec(*table.layout.extent, table.format)
@@ -46,7 +55,12 @@ class Resources:
         return self._once(spec, np.ascontiguousarray(table.texels, table.format.dtype), upload)
 
     def buffer(self, values: np.ndarray) -> moderngl.Buffer:
-        return self._once("buffer", np.ascontiguousarray(values, np.float32), self.context.gl.buffer)
+        def upload(values: np.ndarray) -> moderngl.Buffer:
+            buffer = self.context.gl.buffer(values)
+            self.context.memory.claim(buffer, values.nbytes)
+            return buffer
+
+        return self._once("buffer", np.ascontiguousarray(values, np.float32), upload)
 
     def _once(self, kind: Hashable, values: np.ndarray, upload: Callable[[np.ndarray], Any]) -> Any:
         key = kind, hashlib.sha256(values.data).digest()

@@ -29,6 +29,7 @@ class Shader:
     def __init__(self) -> None:
         self.declarations: list[str] = []
         self.definitions: dict[str, None] = {}  # functions that formulas bring with them
+        self.looped = False
         self._largest_literal = LARGEST_LITERAL
         self._scopes = [Scope(0)]
         self._indices: dict[Index, str] = {}
@@ -138,6 +139,7 @@ class Shader:
         if count == 1:
             yield Index()
             return
+        self.looped = True
         scope = Scope(self._scopes[-1].floor)
         name = self._new_name(scope)
         with self._block(f"for (int {name} = {start}; {name} < {end or count}; {name} += {step})", scope):

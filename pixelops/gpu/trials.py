@@ -16,6 +16,7 @@ from pixelops.gpu.kernels.library import Offer, Trial
 from pixelops.gpu.layout import Block, Packed
 from pixelops.gpu.lowering import TWICE
 from pixelops.gpu.node import TRANSFER, Conv, Node, Stored, constant_node, copy_node, in_order, view_node
+from pixelops.gpu.pace import TIMINGS, Pace
 from pixelops.gpu.plan import Plan
 from pixelops.gpu.planner import flat, make_plan
 from pixelops.gpu.pool import Lease, TexturePool
@@ -41,6 +42,7 @@ def check_kernel(resources: Resources, pool: TexturePool, kernel: ConvKernel) ->
     plan = make_plan(resources, in_order([result]), [result], (), {y: kernel})
     ((stored, _, _),), (lease,) = plan.results.values(), plan.run(pool, [x]).values()
     found = lease.texture.read(*stored.layout.extent[:2])[: expected.size]
+    pool.witness.vouch_for(found)
     if not np.allclose(found, expected.ravel(), rtol=0, atol=2e-2 if resources.half else 1e-4):
         raise KernelError(kernel, f"{resources.context.renderer} gives wrong results in a shader. Use CPUOps.")
 
@@ -61,10 +63,15 @@ def trial_plan(resources: Resources, p: ConvProblem, kernel: ConvKernel) -> Plan
     return make_plan(resources, in_order([corner]), [y, corner], (), {y: kernel})
 
 
-def time_plan(pool: TexturePool, plan: Plan, least: float = 0.003) -> float:
+def time_plan(pace: Pace, pool: TexturePool, plan: Plan, least: float = 0.003) -> float:
     """The seconds that a plan's steps take, on whatever its textures happen to hold."""
     sources = [Lease(pool, texture) for texture in pool.acquire(plan.inputs)]
     textures, _leases = plan.bind(pool, sources)
+    for _ in range(TIMINGS):  # trials are sized for a fast GPU, and this may be a slow one
+        if not pace.is_brief(plan):
+            pace.run(plan.steps, textures)
+    if not pace.is_brief(plan):
+        return plan.seconds
 
     def run() -> None:
         for step in plan.steps:
@@ -78,8 +85,8 @@ def time_kernels(resources: Resources, pool: TexturePool, trials: Sequence[Trial
     samples = [_sample(p, offer) for p, offer in trials]
     plans = [trial_plan(resources, p, offer.kernel) for (p, _), (_, offer) in zip(samples, trials, strict=True)]
     if plans and not resources.context.software:
-        wake(lambda: time_plan(pool, plans[0]))
-    return [time_plan(pool, plan) * factor for plan, (_, factor) in zip(plans, samples, strict=True)]
+        wake(lambda: time_plan(resources.pace, pool, plans[0]))
+    return [time_plan(resources.pace, pool, plan) * factor for plan, (_, factor) in zip(plans, samples, strict=True)]
 
 
 def _sample(p: ConvProblem, offer: Offer) -> tuple[ConvProblem, float]:

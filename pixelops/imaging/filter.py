@@ -16,7 +16,7 @@ from PIL import Image
 
 from pixelops.cpu.ops import CPUOps
 from pixelops.device import choose_ops
-from pixelops.errors import DeviceError, InputError
+from pixelops.errors import DeviceMemoryError, InputError
 from pixelops.imaging.builtin import BUILT_IN, HUB
 from pixelops.imaging.network import Network
 from pixelops.imaging.options import Options
@@ -72,7 +72,7 @@ class Filter:
         self._resample = Resampler(self.ops)
         self._budget = self.options.memory * 1e6
         if pool := getattr(self.ops, "pool", None):  # so that any one tensor has room in a texture
-            self._budget = min(self._budget, 8 * pool.context.limits.texture_side**2)
+            self._budget = min(self._budget, 8 * pool.context.limits.texture_side**2, pool.context.memory.limit)
 
     def __reduce__(self) -> tuple[Callable[[], Filter], tuple[()]]:
         return self._reopen, ()
@@ -194,8 +194,8 @@ class Filter:
             except MemoryError as error:
                 height, width, _ = self.result_shape(shape)
                 raise InputError(f"Main memory has no room for a result of {width}x{height}. Ask for less.") from error
-            except DeviceError as error:
-                if "smaller input" not in str(error) or run.budget < LEAST_BUDGET:
+            except DeviceMemoryError:
+                if run.budget < LEAST_BUDGET:
                     raise
             self.ops.reset_allocator()
             run = dataclasses.replace(run, budget=run.budget / 2, tile=run.tile and (run.tile + 1) // 2)

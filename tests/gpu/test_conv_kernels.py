@@ -9,7 +9,8 @@ from pixelops.gpu.kernels.conv import ConvProblem
 from pixelops.gpu.kernels.library import CONV_KERNELS
 from pixelops.ops.views import Windows
 from pixelops.tensor import constant
-from tests.devices import LOWEST_LIMITS, forcing, labels_of, poisoned_ops
+from tests.devices import forcing, labels_of, poisoned_ops
+from tests.floor.drivers import LOWEST_LIMITS
 
 
 def reference(x, w, *, pads, strides=(1, 1), dilations=(1, 1), group=1):

@@ -12,7 +12,7 @@ from pixelops.gl.limits import Limits
 from pixelops.gpu.kernels.conv import ConvProblem
 from pixelops.gpu.kernels.library import Layer, Library
 from pixelops.ops.views import Windows
-from tests.devices import LOWEST_LIMITS
+from tests.floor.drivers import LOWEST_LIMITS
 
 LIMITS = Limits(texture_side=16384, draw_buffers=8, samplers=16, block_bytes=65536, block_alignment=256)
 

@@ -76,6 +76,7 @@ def test_steps_keep_to_the_budget_and_split_only_long_draws(gpu, monkeypatch):
     spent, part = [], Step.part
     monkeypatch.setattr(Step, "part", lambda step, first, end: spent.append(end - first) or part(step, first, end))
     monkeypatch.setattr(Pace, "estimate", lambda _, step: step.strips)
+    monkeypatch.setattr("pixelops.gpu.pace.PIECE", 1e9)
     session = InferenceSession(CHAIN, ops=gpu)
     session.start(feeds()).result()
     whole = spent.copy()

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from pixelops import Filter
-from pixelops.errors import DeviceError, ModelError
+from pixelops.errors import DeviceMemoryError, ModelError
 from pixelops.gl.texture import Texture
 from pixelops.imaging.network import Network
 from pixelops.imaging.options import Options
@@ -181,14 +181,14 @@ def test_lack_of_memory_makes_tiles_smaller(cpu, monkeypatch):
 
     def values(self, names, picture, *rest):
         if picture.size > 3 * room:
-            raise DeviceError("The driver reported GL_OUT_OF_MEMORY. Use a smaller input, or CPUOps.")
+            raise DeviceMemoryError("The driver reported GL_OUT_OF_MEMORY.")
         return run(self, names, picture, *rest)
 
     monkeypatch.setattr(Program, "values", values)
     room = 100 * 100
     assert distance(Filter("upscale2x", ops=cpu)(photo(200, 200)), expected) <= 1
     room = 0
-    with pytest.raises(DeviceError, match="OUT_OF_MEMORY"):
+    with pytest.raises(DeviceMemoryError, match="OUT_OF_MEMORY"):
         Filter("upscale2x", ops=cpu)(photo())
 
 

@@ -16,15 +16,17 @@ def driver(monkeypatch):
     class Driver:
         device_type, renderer = "gpu", "Acme"
         software = missing = False
+        float_bits = 32
 
         def __init__(self, precision):
             if self.missing:
                 raise DeviceError("No OpenGL.")
             self.pool = SimpleNamespace(context=nullcontext())
+            self.pool.context.limits = SimpleNamespace(float_bits=self.float_bits)
 
     monkeypatch.setattr("pixelops.gpu.ops.GPUPixelOps", Driver)
     monkeypatch.setattr(device, "_shared", {})
-    monkeypatch.setattr(device, "_without_hardware", False)
+    monkeypatch.setattr(device, "_on_the_cpu", set())
     monkeypatch.delenv("PIXELOPS_DEVICE", raising=False)
     return Driver
 
@@ -42,6 +44,12 @@ def test_the_cpu_stands_in_and_says_so_once(driver, caplog, fault, remedy):
     setattr(driver, fault, True)
     assert [device.choose_ops().device_type for _ in range(2)] == ["cpu", "cpu"]
     assert [remedy in message for message in caplog.messages] == [True]
+
+
+def test_with_only_half_float_targets_fp32_runs_on_the_cpu(driver, caplog):
+    driver.float_bits = 16
+    assert [device.choose_ops(precision=asked).device_type for asked in ("fp32", "fp16")] == ["cpu", "gpu"]
+    assert ["Ask for fp16" in message for message in caplog.messages] == [True]
 
 
 def test_asking_for_shaders_always_means_shaders(driver, monkeypatch):

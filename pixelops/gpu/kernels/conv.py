@@ -58,7 +58,7 @@ class ConvKernel:
 
     def applies(self, p: ConvProblem, limits: Limits) -> bool:
         slices = self.block.slices
-        if self.block.texels > limits.draw_buffers or slices > ceil_div(p.channels, 4):
+        if self.block.texels > limits.outputs or slices > ceil_div(p.channels, 4):
             return False
         if p.group > 1 and not p.depthwise and (p.depth % 4 or p.channels // p.group % (4 * slices)):
             return False

@@ -1,0 +1,68 @@
+"""Mesa posing as the oldest and smallest drivers. `PIXELOPS_FLOOR` names one, for a whole run of the tests."""
+
+import os
+import re
+import subprocess
+from typing import NamedTuple
+
+from pixelops.gl.programs import DESKTOP_HEADER, ES_HEADER
+
+# The least that OpenGL 3.1 and OpenGL ES 3.0 guarantee.
+LOWEST_LIMITS = {"texture_side": 1024, "draw_buffers": 4, "samplers": 16, "block_bytes": 16384, "layers": 256}
+UNIFORM_VECTORS = 224
+FILES_AT_ONCE = 500
+
+
+class Floor(NamedTuple):
+    version: str
+    environment: dict
+    limits: dict
+
+
+GL31 = {"PIXELOPS_GL": "", "MESA_GL_VERSION_OVERRIDE": "3.1", "MESA_GLSL_VERSION_OVERRIDE": "140"}
+ES30 = {"PIXELOPS_GL": "es", "MESA_GLES_VERSION_OVERRIDE": "3.0"}
+FLOORS = {
+    "": Floor("", {}, {}),
+    "gl31": Floor("3.1 ", GL31, LOWEST_LIMITS),
+    "es30": Floor("OpenGL ES 3.0 ", ES30, LOWEST_LIMITS | {"texture_side": 2048}),
+}
+FLOOR = FLOORS[os.environ.get("PIXELOPS_FLOOR", "")]
+
+SHADERS = {}  # each that has compiled, without its header: its stage, and the headers that it must compile under
+
+
+def enforce_limits(context):
+    """The driver would allow more than lowered limits do, so this refuses in its place. It also notes each shader."""
+    gl, limits = context.gl, context.limits
+    texture_array, program = gl.texture_array, gl.program
+
+    def checked_texture_array(size, components, dtype):
+        assert max(size[:2]) <= limits.texture_side and size[2] <= limits.outputs, size
+        assert dtype[0] != "f" or dtype == "f1" or 8 * int(dtype[1]) <= limits.float_bits
+        return texture_array(size, components, dtype=dtype)
+
+    def checked_program(vertex_shader, fragment_shader, **options):
+        made = program(vertex_shader=vertex_shader, fragment_shader=fragment_shader, **options)
+        assert len(re.findall(r"uniform i?sampler", fragment_shader)) <= limits.samplers
+        assert sum(map(int, re.findall(r"uniform i?vec4 \w+\[(\d+)", fragment_shader))) <= UNIFORM_VECTORS
+        assert "Weights" not in list(made) or made["Weights"].size <= limits.block_bytes
+        headers = [ES_HEADER] + [DESKTOP_HEADER] * (limits.float_bits == 32)
+        for stage, source in ("vert", vertex_shader), ("frag", fragment_shader):
+            SHADERS[source.removeprefix(ES_HEADER).removeprefix(DESKTOP_HEADER)] = stage, headers
+        return made
+
+    gl.texture_array, gl.program = checked_texture_array, checked_program
+
+
+def complaints(shaders, folder):
+    """What the reference compiler has against these. Mesa accepts things that other drivers do not."""
+    paths = []
+    for source, (stage, headers) in shaders.items():
+        for header in headers:
+            paths.append(folder / f"{len(paths)}.{stage}")
+            paths[-1].write_text(header + source)
+    runs = [
+        subprocess.run(["glslangValidator", *paths[start : start + FILES_AT_ONCE]], capture_output=True, text=True)
+        for start in range(0, len(paths), FILES_AT_ONCE)
+    ]
+    return [found for run in runs if run.returncode for found in re.findall(r".*\n(?:ERROR.*\n)+", run.stdout) or [run]]
