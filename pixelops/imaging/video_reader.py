@@ -29,6 +29,8 @@ EXACT = 0x4 | 0x2000 | 0x40000  # swscale's BICUBIC, FULL_CHR_H_INT and ACCURATE
 RGB, BT709, UNSPECIFIED, BT601 = 0, 1, 2, 6  # colour matrices
 LIMITED, FULL = 1, 2  # colour ranges
 USUAL_RATE = 25
+# Old files have tags that are not UTF-8. PyAV 19 always reads those, and has dropped the option.
+LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 HDR_EXTRAS = ("MASTERING_DISPLAY_METADATA", "CONTENT_LIGHT_LEVEL", "DYNAMIC_HDR_PLUS", "DOVI_METADATA")
 
 
@@ -45,7 +47,8 @@ def measure_video(path: Path, format: Format) -> Extent:
     """Counts the packets, which is quick. FFmpeg would take a truncated file for a short one."""
     with reporting("read it"), _open(path, format) as container:
         video, frames = _main_stream(container), 0
-        Extent(video.width, video.height).check()
+        size = video.codec_context.width, video.codec_context.height
+        Extent(*size).check()
         if _stated_length(path, container, format) > path.stat().st_size:
             raise ValueError("it is truncated")
         for packet in container.demux():
@@ -54,7 +57,7 @@ def measure_video(path: Path, format: Format) -> Extent:
             frames += packet.stream is video and packet.size > 0
         if not frames:
             raise ValueError("it has no frames")
-        return Extent(video.width, video.height, frames)
+        return Extent(*size, frames)
 
 
 class Reader:
@@ -107,7 +110,7 @@ def rgb_layout(channels: int, bits: int) -> str:
 @contextlib.contextmanager
 def _open(path: Path, format: Format) -> Iterator[Any]:
     """FFmpeg gets an open file and its format, so that it takes no name for an address and follows no playlist."""
-    with path.open("rb") as file, av.open(file, "r", format.muxer, metadata_errors="replace") as container:
+    with path.open("rb") as file, av.open(file, "r", format.muxer, **LENIENT) as container:
         yield container
 
 

@@ -27,8 +27,8 @@ class Writer:
     def __init__(self, container: Any, reader: Reader, shape: tuple[int, ...], format: Format, settings: Settings):
         self._container, self._reader, self._pixels = container, reader, math.prod(shape[:2])
         self._copies: dict[int, Any] = {}
-        source = reader.stream
-        self._encoder = encoders.choose(format, source.codec.canonical_name, reader.first.format, shape, reader.bits)
+        source, codec = reader.stream, reader.stream.codec_context.codec.canonical_name
+        self._encoder = encoders.choose(format, codec, reader.first.format, shape, reader.bits)
         self.notes = list(self._encoder.notes)
         container.metadata.update(reader.container.metadata)
         container.set_chapters(reader.container.chapters())

@@ -1,3 +1,4 @@
+import re
 from fractions import Fraction
 from pathlib import Path
 
@@ -69,7 +70,7 @@ def test_pictures_times_and_sound_are_kept(through, name, codec, layout, sound):
     assert [(frame.time, frame.format.name) for frame in frames(path)] == [(f.time, layout) for f in frames(name)]
     assert max(error(rgb(a), rgb(b)) for a, b in zip(frames(path), frames(name), strict=True)) < 2
     with av.open(name) as source, av.open(str(path)) as result:
-        assert [stream.codec.id for stream in result.streams] == [stream.codec.id for stream in source.streams]
+        assert [s.codec_context.codec.id for s in result.streams] == [s.codec_context.codec.id for s in source.streams]
         assert [stream.language for stream in result.streams] == [stream.language for stream in source.streams]
         assert result.duration == pytest.approx(1_280_000, abs=45_000)
     if sound:
@@ -150,6 +151,13 @@ def test_subtitles_chapters_and_attachments(through, refusal):
         assert (result.metadata["title"], result.chapters()[0]["metadata"]) == ("猫", {"title": "One"})
         assert result.streams.attachments[0].data == b"glyphs"
     assert "MP4 cannot hold" in refusal("a.mkv", "b.mp4")
+
+
+def test_tags_that_are_not_utf8(through):
+    make("a.mp4", prepare=lambda container, _: container.metadata.update(title="cafe au lait"))
+    Path("a.mp4").write_bytes(Path("a.mp4").read_bytes().replace(b"cafe", "café".encode("latin-1")))
+    path = through("a.mp4")
+    assert re.search(rb"caf.{1,3} au lait", path.read_bytes())
 
 
 def test_alpha(through, refusal):
