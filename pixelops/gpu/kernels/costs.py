@@ -43,7 +43,7 @@ class Figures(NamedTuple):
     register_cost: float
     code: float  # beyond so much, the instruction cache overflows
     code_cost: float
-    in_flight: float  # fragments' worth of time that is lost as the GPU fills and drains
+    in_flight: float  # fragments' worth of time that is lost as the GPU fills and drains, or to idle rasteriser threads
     draw_fragments: float  # the fewest that a draw is charged for
     step_wait: float  # for a loop step's fetches, where no other fragment hides it
     draw_seconds: float
@@ -60,7 +60,7 @@ HARDWARE = Figures(
 SOFTWARE = Figures(
     second=3.6e10, fragment=200, fetch=28, texture_weight=33, block_weight=26, block_miss=0.7, block_cache=1000,
     fetch_wait=1, weight_wait=1, write=210, half=1, registers=430, register_cost=0.06, code=6700,
-    code_cost=0.1, in_flight=4, draw_fragments=9, step_wait=1, draw_seconds=1e-5, compile_seconds=0.3,
+    code_cost=0.1, in_flight=1500, draw_fragments=9, step_wait=1, draw_seconds=1e-5, compile_seconds=0.3,
     program_seconds=0.07,
 )
 # fmt: on
