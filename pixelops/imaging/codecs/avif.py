@@ -53,7 +53,7 @@ class Avif(Codec):
         else:
             encode = require("imagecodecs", "photo", "A deep AVIF").avif_encode
             pixels = np.ascontiguousarray(rescale(frame.pixels, picture.bits))
-            draft.write(encode(pixels, quality, bitspersample=picture.bits, pixelformat="444", speed=6))
+            draft.write(encode(pixels, quality, bitspersample=picture.bits, pixelformat="yuv444", speed=6))
             if frame.info.keys() & {"exif", "xmp", "dpi"}:
                 picture.notes.append("an AVIF of more than 8 bits is written without EXIF, XMP or DPI.")
         data, header = draft.getbuffer(), head(draft).partition(b"mdat")[0]
