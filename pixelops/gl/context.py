@@ -194,7 +194,11 @@ class Context:
         """Get ready for our calls. True if the thread has a host's context."""
         outer = current()
         self._outer = None if outer == self._binding else outer  # ours, if Ctrl-C cut a visit short
-        switch(self._outer, self._binding)
+        try:
+            switch(self._outer, self._binding)
+        except BaseException:
+            self._leave()
+            raise
         return self._outer is not None
 
     def _leave(self) -> None:

@@ -7,6 +7,7 @@ import struct
 from collections.abc import Callable
 from importlib import resources
 from typing import Any
+from weakref import WeakValueDictionary
 
 import moderngl
 
@@ -15,6 +16,7 @@ from pixelops.gl.context import Context
 from pixelops.gl.state import WEIGHTS_BINDING
 from pixelops.lru import Lru
 
+MOST_SPECIAL = 16
 CORNERS = struct.pack("6f", -1, -1, 3, -1, -1, 3)
 DESKTOP_HEADER = "#version 140\n"
 ES_HEADER = "#version 300 es\n" + "".join(
@@ -66,16 +68,22 @@ class Program:
 
 
 class Programs:
-    """The program cache. A plan keeps its own programs alive after they have left it."""
+    """The program cache. It also finds those that have left it, as long as a plan holds them."""
 
     def __init__(self, context: Context, capacity: int = 1024) -> None:
         self.context = context
         self.compiled = 0
-        self._cache: Lru[Program] = Lru(capacity)
+        self._general: Lru[Program] = Lru(capacity)
+        self._special: Lru[Program] = Lru(MOST_SPECIAL)
+        self._alive: WeakValueDictionary[str, Program] = WeakValueDictionary()
 
-    def get(self, source: str) -> Program:
-        def compile_() -> Program:
-            self.compiled += 1
-            return Program(self.context, source)
+    def get(self, source: str, *, special: bool = False) -> Program:
+        """A `special` program has one model's weights in it. It is large, and of no use once that model is gone."""
 
-        return self._cache.get(source, compile_)
+        def find() -> Program:
+            if (program := self._alive.get(source)) is None:
+                program = self._alive[source] = Program(self.context, source)
+                self.compiled += 1
+            return program
+
+        return (self._special if special else self._general).get(source, find)

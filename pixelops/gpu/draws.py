@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import moderngl
 
 from pixelops.errors import DeviceError, DeviceMemoryError
-from pixelops.gl.programs import WEIGHTS_BINDING
+from pixelops.gl.programs import WEIGHTS_BINDING, Program
 from pixelops.gl.texture import FLOAT16, MARGIN
 from pixelops.gpu.index import Lanes
 from pixelops.gpu.kernels.conv import ConvKernel
@@ -51,6 +51,7 @@ class Draw:
     passes: list[Pass] = field(default_factory=list)
     weights: tuple[Node, moderngl.Buffer, int, int] | None = None
     looped: bool = False
+    programs: list[Program] = field(default_factory=list)
 
     @property
     def reads(self) -> list[Node]:
@@ -59,10 +60,11 @@ class Draw:
     def step(self, numbers: Mapping[Node | Table, int]) -> Step:
         sources = [(unit, numbers[source]) for unit, source in enumerate(self.samplers)]
         weights = (numbers[self.weights[0]], *self.weights[1:]) if self.weights else None
-        target, reads = numbers[self.node], PASS_LENGTH if self.looped else 1
-        return Step(
-            self.label, self.multiplies, target, self.layers, sources, self.uniforms, self.passes, weights, reads
+        step = Step(
+            self.label, self.multiplies, numbers[self.node], self.layers, sources, self.uniforms, self.passes, weights
         )
+        step.reads, step.programs = PASS_LENGTH if self.looped else 1, self.programs
+        return step
 
 
 def write_draw(
@@ -72,28 +74,31 @@ def write_draw(
     width, height, layers = layout.extent
     draw = Draw(node, layers, _label(node, heart), _multiplies(heart))
     rounding = resources.rounding if target.format is FLOAT16 else Rounding(False, False)
+    kernel = heart.op.kernel if heart and isinstance(heart.op, Convolve) else None
+    literal = kernel is not None and kernel.weights == "literal"
 
     def compiled(group: int, viewport: Viewport) -> Pass:
         reader = Reader(stored, resources.context.limits, resources.half)
         try:
-            program = resources.programs.get(_source(reader, node, heart, target, group, rounding))
+            program = resources.programs.get(_source(reader, node, heart, target, group, rounding), special=literal)
         except DeviceError as error:
-            if heart and isinstance(heart.op, Convolve) and not isinstance(error, DeviceMemoryError):
-                raise KernelError(heart.op.kernel, str(error)) from error
+            if kernel and not isinstance(error, DeviceMemoryError) and not resources.context.lost:
+                raise KernelError(kernel, str(error)) from error
             raise
+        draw.programs.append(program)
         draw.samplers, draw.looped = reader.samplers, reader.looped and heart is None
         return Pass(
             list(filter(None, itertools.starmap(program.setter, reader.uniforms().items()))), viewport, program.draw
         )
 
-    if heart is None or not isinstance(heart.op, Convolve) or heart.op.kernel.weights == "texture":
+    if heart is None or kernel is None or kernel.weights == "texture":
         draw.passes = [compiled(0, (MARGIN, MARGIN, width, height))]
         return draw
 
     # Each group of output slices has weights of its own, and so a draw of its own.
     assert isinstance(layout, Packed)
     viewports = list(enumerate(map(layout.viewport, range(layout.groups))))
-    if heart.op.kernel.weights == "literal":
+    if literal:
         draw.passes = list(itertools.starmap(compiled, viewports))
         return draw
     table = heart.inputs[1]

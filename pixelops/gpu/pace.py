@@ -70,7 +70,7 @@ class Pace:
         self.context.raw.flush()
         self._unsent, self._sent = 0.0, None
 
-    def run(self, steps: Sequence[Step], textures: Sequence[Texture], draw: RunStep = Step.run) -> None:
+    def run(self, steps: Sequence[Step], textures: Sequence[Texture], draw: RunStep) -> None:
         """Issue a long plan in pieces."""
         for step in steps:
             entry = Entry(step, textures)
@@ -103,7 +103,7 @@ class Pace:
         began = time.perf_counter()
         draw()
         self.context.gl.finish()
-        seconds = (time.perf_counter() - began) / self.drift
+        seconds = max(time.perf_counter() - began, 1e-7) / self.drift
         self._unsent = 0.0
         entry.seconds += seconds
         step.seconds = seconds * step.strips / strips

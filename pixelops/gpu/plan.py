@@ -58,6 +58,7 @@ class Step:
     passes: list[Pass]
     weights: tuple[int, moderngl.Buffer, int, int] | None = None  # a texture to copy to the uniform block, and its size
     reads: int = 1  # about how many, for each texel, apart from a kernel's
+    programs: Sequence[object] = ()  # held so that other plans find them
     seconds: float = 0.0  # as they were last measured
     timings: int = 0
 

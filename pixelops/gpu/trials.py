@@ -17,7 +17,7 @@ from pixelops.gpu.layout import Block, Packed
 from pixelops.gpu.lowering import TWICE
 from pixelops.gpu.node import TRANSFER, Conv, Node, Stored, constant_node, copy_node, in_order, view_node
 from pixelops.gpu.pace import TIMINGS, Pace
-from pixelops.gpu.plan import Plan
+from pixelops.gpu.plan import Plan, Step
 from pixelops.gpu.planner import flat, make_plan
 from pixelops.gpu.pool import Lease, TexturePool
 from pixelops.gpu.resources import Resources
@@ -69,7 +69,7 @@ def time_plan(pace: Pace, pool: TexturePool, plan: Plan, least: float = 0.003) -
     textures, _leases = plan.bind(pool, sources)
     for _ in range(TIMINGS):  # trials are sized for a fast GPU, and this may be a slow one
         if not pace.is_brief(plan):
-            pace.run(plan.steps, textures)
+            pace.run(plan.steps, textures, Step.run)
     if not pace.is_brief(plan):
         return plan.seconds
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import numpy as np
+
 from pixelops.cpu.ops import CPUOps
 from pixelops.imaging.network import GIVEN, TAKEN, Network
 from pixelops.imaging.planes import bicubic, join_alpha, luma, resample, split_alpha, spread_colours
 from pixelops.imaging.program import PLANES, RESULT, step
 from pixelops.model.graph import Graph
-from pixelops.tensor import Tensor
+from pixelops.tensor import Tensor, constant
 
 COLOURS = "\0colours"
 
@@ -19,6 +21,12 @@ def result_channels(network: Network, channels: int) -> int:
     if network.mask:
         return 1
     return channels + 2 if channels < 3 and network.result.channels > network.source.channels else channels
+
+
+def _marking_overflow(ops: CPUOps, result: Tensor) -> Tensor:
+    """Magenta, or white for one channel. A game cannot wait for a check, and clipping would give a plausible black."""
+    mark = constant(np.reshape([1, 0, 1][: result.shape[1]], (1, -1, 1, 1)), np.float32)
+    return ops.where(ops.less(ops.abs(result), np.inf), result, mark)
 
 
 def core_graph(network: Network, strength: float) -> Graph:
@@ -47,6 +55,8 @@ def core_graph(network: Network, strength: float) -> Graph:
 
     def leave(ops: CPUOps, given: Tensor, colours: Tensor, planes: Tensor) -> Tensor:
         result = network.leave(ops, given)
+        if getattr(ops, "precision", None) == "fp16" and not network.built_in:
+            result = _marking_overflow(ops, result)
         if network.mask:
             return ops.clip(result if strength == 1 else weakened(ops, result, 1.0), 0.0, 1.0)
         if result.shape[1] < colours.shape[1]:

@@ -64,8 +64,7 @@ def test_programs_are_compiled_once_and_the_oldest_are_dropped(context):
     sources = [f"out vec4 O; void main() {{ O = vec4({number}); }}" for number in range(3)]
     programs = Programs(context, capacity=2)
     with context:
-        first = programs.get(sources[0])
-        assert programs.get(sources[0]) is first and programs.compiled == 1
+        assert programs.get(sources[0]) is programs.get(sources[0]) and programs.compiled == 1
         for source in (*sources[1:], sources[0]):
             programs.get(source)
     assert programs.compiled == 4

@@ -85,6 +85,10 @@ def test_nan_reaches_only_the_windows_that_hold_it(gpu, kernel):
 def test_large_window(gpu, kernel):
     rng = np.random.default_rng(4)
     x, w = rng.standard_normal((1, 5, 13, 17), np.float32), rng.standard_normal((6, 5, 9, 9), np.float32)
+    if not kernel.applies(
+        ConvProblem(1, 5, 6, 11, 16, Windows((9, 9), (1, 1), (1, 1)), 1, True), gpu.pool.context.limits
+    ):
+        pytest.skip("this kernel needs more draw buffers or a larger uniform block")
     check(forcing(gpu, kernel), kernel, x, w, {"pads": [4, 3, 2, 4]})
 
 

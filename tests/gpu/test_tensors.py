@@ -10,6 +10,7 @@ from pixelops import CPUOps, GPUPixelOps, InferenceSession
 from pixelops.errors import DeviceError, InputError
 from pixelops.tensor import constant
 from tests.devices import poisoned_ops
+from tests.floor.drivers import FLOOR
 
 X = np.random.default_rng(0).standard_normal((1, 5, 6, 7), np.float32)
 W = np.random.default_rng(1).standard_normal((5, 5, 3, 3), np.float32)
@@ -82,6 +83,7 @@ def test_a_repeated_call_plans_and_compiles_nothing(gpu):
     assert (len(ops.engine.plans), ops.engine.resources.programs.compiled) == (1, compiled)
 
 
+@pytest.mark.skipif(bool(FLOOR.limits), reason="in small textures, some sizes fold")
 def test_a_picture_of_another_size_compiles_nothing(gpu):
     ops, model = GPUPixelOps(pool=gpu.pool), build("compact")
     for value in model.graph.input[0], model.graph.output[0]:
