@@ -131,16 +131,14 @@ class Context:
 
     def lock(self) -> threading.RLock:
         """For work that threads must take turns at, though it makes no OpenGL call."""
-        if os.getpid() != self._process:
-            raise DeviceError(FORKED)
-        self._check_usable()
+        if self.closed or self.lost or os.getpid() != self._process:
+            self._refuse()
         return self._lock
 
-    def _check_usable(self) -> None:
-        if self.closed:
-            raise DeviceError(CLOSED)
-        if self.lost:
+    def _refuse(self) -> NoReturn:
+        if self.lost and not self.closed:
             self.lose()
+        raise DeviceError(CLOSED if self.closed else FORKED)
 
     def lose(self) -> NoReturn:
         """Refuse all work from now on: whatever a lost context gives is wrong."""
@@ -148,13 +146,16 @@ class Context:
         raise DeviceError(f"The context on {self.renderer} is lost, as after a GPU reset. Make a new GPUPixelOps.")
 
     def __enter__(self) -> Context:
-        lock, depth = self.lock(), None
-        try:  # Ctrl-C may strike after any call
-            with lock:
-                self._check_usable()
+        if os.getpid() != self._process:
+            self._refuse()
+        depth = None
+        try:  # Ctrl-C may strike after any call, but never between a lock and its `with`
+            with self._lock:
+                if self.closed or self.lost:
+                    self._refuse()
                 depth = self._depth
                 self._depth += 1
-                lock.acquire()
+                self._lock.acquire()
             # The host's garbage must wait: its finalisers delete by name, in whichever context is current.
             if not depth and self._arrive() and gc.isenabled():
                 self._paused_collector = True
@@ -168,17 +169,17 @@ class Context:
 
     def __exit__(self, failure: object, *details: object) -> None:
         self._depth -= 1
+        if self._depth:
+            self._lock.release()
+            return
         try:
-            if not self._depth:
-                try:
-                    self.gl.gc()
-                    errors = self._errors()
-                    self._leave()
-                except BaseException:
-                    self._leave()
-                    raise
-                if errors and failure is None:
-                    self._raise_for(errors, "running the model")
+            self.gl.gc()
+            if (errors := self._errors()) and failure is None:
+                self._raise_for(errors, "running the model")
+            self._leave()
+        except BaseException:
+            self._leave()  # perhaps again, if Ctrl-C cut that short
+            raise
         finally:
             self._unlock()
 
@@ -219,7 +220,7 @@ class Context:
     def _errors(self) -> list[int]:
         """Take every flag, or those left would be blamed on later work."""
         errors: list[int] = []
-        while len(errors) < MOST_ERRORS and (error := self.raw.error()):
+        while (error := self.raw.error()) and len(errors) < MOST_ERRORS:
             errors.append(error)
         return errors
 

@@ -10,8 +10,9 @@ import numpy as np
 from pixelops.gpu.index import ceil_div
 from pixelops.gpu.kernels.library import Library
 from pixelops.gpu.kernels.matmul import LONGEST_PRODUCT
+from pixelops.gpu.layout import fits
 from pixelops.gpu.lowering import conv_problem
-from pixelops.gpu.node import Concat, Constant, Conv, Gather, IndexCheck, MatMul, Node, copy_node, view_node
+from pixelops.gpu.node import Concat, Constant, Conv, Gather, IndexCheck, MatMul, Node, Reduce, copy_node, view_node
 from pixelops.gpu.reductions import reduction
 from pixelops.ops.primitives import Formula, Reduction, Widths, identity_of
 from pixelops.ops.views import Pad, Permute, Reshape, Slice, Windows
@@ -35,6 +36,18 @@ def _padded(x: Node, widths: Widths, value: object = 0) -> Node:
     """Pad the last axes."""
     widths = ((0, 0),) * (len(x.shape) - len(widths)) + tuple(widths)
     return view_node(x, Pad(widths, value=value)) if any(map(any, widths)) else x
+
+
+def storable(node: Node, depth: int, side: int) -> bool:
+    """Whether textures hold the partial results and the repacked operands of the nodes above `depth`."""
+    if node.depth <= depth:
+        return True
+    needed = [(node.shape, node.axis)] if isinstance(node.op, Reduce | Conv | MatMul) else []
+    if isinstance(node.op, Conv):
+        needed.append((node.inputs[0].shape, node.op.axis))
+    elif isinstance(node.op, MatMul):
+        needed += [(x.shape, len(x.shape) - 1) for x in node.inputs]
+    return all(fits(*tensor, side) for tensor in needed) and all(storable(x, depth, side) for x in node.inputs)
 
 
 def copied(x: Node) -> Node:

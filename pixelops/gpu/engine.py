@@ -74,7 +74,6 @@ class Engine:
         return best_plan(self.resources, self.pool, order, outputs, wanted, prepared)
 
     def run(self, plan: Plan, sources: Sequence[Lease | np.ndarray]) -> dict[int, Lease]:
-        self.check_open()
         with self.context:
             # A profiler wants whole steps.
             if self.backlog is None and (self.run_step is not Step.run or self.pace.is_brief(plan)):

@@ -155,6 +155,11 @@ class GPUPixelOps(CPUOps):
             self.engine.realise([node])
         return x
 
+    def _in_steps(self, node: Node, *operands: Tensor) -> Tensor | None:
+        """Like `_result`, for a primitive that stores more than its result."""
+        depth = max(self.node_of(x).depth for x in operands)
+        return self._result(node) if composites.storable(node, depth, self.engine.context.limits.texture_side) else None
+
     def holds(self, x: Tensor) -> bool:
         """Whether shaders can work on `x`, going by its dtype, its values and its size."""
         if isinstance(x, DeviceTensor):
@@ -232,13 +237,13 @@ class GPUPixelOps(CPUOps):
 
     @_in_turn
     def _reduce(self, kind: Reduction, x: Tensor, axes: Sequence[int]) -> Tensor:
-        if self._combines(kind, x) and (y := self._result(reduction(kind, self.node_of(x), sorted(axes)))):
+        if self._combines(kind, x) and (y := self._in_steps(reduction(kind, self.node_of(x), sorted(axes)), x)):
             return y
         return super()._reduce(kind, self._unread(x)[0], axes)
 
     @_in_turn
     def _pool(self, kind: Reduction, x: Tensor, windows: Windows, pads: Widths) -> Tensor:
-        if self._combines(kind, x) and (y := self._result(composites.pool(kind, self.node_of(x), windows, pads))):
+        if self._combines(kind, x) and (y := self._in_steps(composites.pool(kind, self.node_of(x), windows, pads), x)):
             return y
         return super()._pool(kind, self._unread(x)[0], windows, pads)
 
@@ -247,7 +252,8 @@ class GPUPixelOps(CPUOps):
         if is_float(x.dtype) and self._in_shaders(x, w):
             check_conv(x, w, windows, pads)
             library = self.engine.resources.library
-            if y := self._result(composites.conv(library, self.node_of(x), self.node_of(w), windows, pads, group)):
+            node = composites.conv(library, self.node_of(x), self.node_of(w), windows, pads, group)
+            if y := self._in_steps(node, x, w):
                 return y
         x, w = self._unread(x, w)
         return super()._conv(x, w, windows, pads, group)
@@ -256,7 +262,8 @@ class GPUPixelOps(CPUOps):
     def _matmul(self, a: Tensor, b: Tensor) -> Tensor:
         if self._combines("sum", a, b):
             check_matmul(a, b)
-            if y := self._result(composites.matmul(self.engine.resources.library, self.node_of(a), self.node_of(b))):
+            node = composites.matmul(self.engine.resources.library, self.node_of(a), self.node_of(b))
+            if y := self._in_steps(node, a, b):
                 return y
         return super()._matmul(*self._unread(a, b))
 

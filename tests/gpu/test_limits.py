@@ -27,6 +27,24 @@ def test_a_tensor_too_large_for_a_texture_is_worked_on_by_the_cpu():
     assert not again.numpy().any()
 
 
+def ramp(*shape):
+    return np.random.default_rng(0).random(shape, np.float32)
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        lambda ops: ops.conv(ramp(1, 32, 6, 6), constant(ramp(52, 32, 3, 3))),
+        lambda ops: ops.conv(ramp(1, 1, 80, 80), constant(ramp(4, 1, 3, 3)), strides=[4, 4]),
+        lambda ops: ops.conv(ramp(1, 8, 10, 10, 10), constant(ramp(8, 8, 5, 5, 5)), pads=[2] * 6),
+        lambda ops: ops.max_pool(ramp(1, 4, 40, 40), kernel_shape=[21, 21], pads=[10] * 4),
+    ],
+    ids=["arranged weights", "a repacked input", "partial sums", "partial maxima"],
+)
+def test_so_is_an_operator_whose_steps_are_too_large(cpu, work):
+    np.testing.assert_allclose(work(poisoned_ops(texture_side=68)).numpy(), work(cpu).numpy(), rtol=1e-5)
+
+
 def test_a_session_does_the_same_unless_it_is_strict():
     x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * 4) for name in "xy")
     model = helper.make_model(helper.make_graph([helper.make_node("Neg", ["x"], ["y"])], "g", [x], [y]))

@@ -14,7 +14,7 @@ import numpy as np
 from pixelops.gl.limits import Limits
 from pixelops.gpu.index import Index, ceil_div
 from pixelops.gpu.kernels.taps import Taps, Terms, taps_of, winograd_weights
-from pixelops.gpu.layout import Block, Packed
+from pixelops.gpu.layout import Block, Packed, fits
 from pixelops.gpu.node import Constant, Node, Parts, constant_node, view_node
 from pixelops.gpu.reader import Reader
 from pixelops.ops.views import Pad, Permute, Reshape, View, Windows
@@ -68,10 +68,11 @@ class ConvKernel:
                 return False
         if self.weights == "literal":
             return p.fixed and self.multiplies(p) * p.depth <= LONGEST_LITERAL
-        if self.weights == "block":
-            fits = self.row_texels(p) * 16 <= limits.block_bytes and ROW_ALIGNMENT * 16 % limits.block_alignment == 0
-            if not fits:
-                return False
+        row, aligned = self.row_texels(p), ROW_ALIGNMENT * 16 % limits.block_alignment == 0
+        if self.weights == "block" and not (aligned and row * 16 <= limits.block_bytes):
+            return False
+        if not fits((ceil_div(p.channels, 4 * slices), row, 4), 2, limits.texture_side):
+            return False
         rows = p.windows.size[0] if self.loops_over_rows(p) else 1
         steps = (rows + 1) * ceil_div(p.depth, 4)
         return self.multiplies(p) * min(p.depth, 4) <= 2 * LONGEST_BODY * rows and steps <= limits.loop_steps // 2
