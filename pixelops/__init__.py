@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from pixelops.cpu.ops import CPUOps as CPUOps
+    from pixelops.device import choose_ops as choose_ops
     from pixelops.gpu.ops import GPUPixelOps as GPUPixelOps
     from pixelops.imaging.batch import BatchError as BatchError
     from pixelops.imaging.batch import filter_files as filter_files
@@ -27,6 +28,9 @@ if TYPE_CHECKING:
     from pixelops.imaging.conversions import to_texture as to_texture
     from pixelops.imaging.filter import Filter as Filter
     from pixelops.job import Job as Job
+    from pixelops.model.declarations import NodeArg as NodeArg
+    from pixelops.model.loading import ModelMetadata as ModelMetadata
+    from pixelops.ops.custom import register_operator as register_operator
     from pixelops.session import InferenceSession as InferenceSession
     from pixelops.tensor import Tensor as Tensor
 
@@ -55,12 +59,12 @@ _EXPORTS = {
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 
 __all__ = ["DeviceError", "DeviceMemoryError", "FallbackError", "InputError", "ModelError", "PictureError"]
-__all__ += ["PixelOpsError", "backend", *_MODULE_OF]
+__all__ += ["PixelOpsError", "backend", "limits", *_MODULE_OF]
 
 
 def __getattr__(name: str) -> Any:
-    if name == "backend":
-        return importlib.import_module("pixelops.backend")
+    if name in ("backend", "limits"):
+        return importlib.import_module(f"pixelops.{name}")
     if name == "__version__":
         return importlib.import_module("importlib.metadata").version("pixelops")
     if name not in _MODULE_OF:

@@ -8,8 +8,9 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, cast
 
-from pixelops.cli.common import add_device_arguments, printable
+from pixelops.cli.common import add_device_arguments
 from pixelops.cli.shapes import add_shape_argument, input_shapes
+from pixelops.text import printable
 
 if TYPE_CHECKING:
     from pixelops.gpu.ops import GPUPixelOps

@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("- stands for one file: it does not go with several inputs, --cluster or a comparison.")
     if args.output == "-" and sys.stdout.isatty():
         raise InputError("Standard output is a terminal. Pipe it on, or name a file.")
-    from pixelops.imaging.pictures import reporting
+    from pixelops.imaging.failures import reporting
 
     # Codecs seek, which a pipe cannot; and so a failure sends nothing on.
     with reporting("use the pipe"), tempfile.TemporaryDirectory(prefix="pixelops-") as folder:

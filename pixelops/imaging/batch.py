@@ -16,10 +16,10 @@ from pixelops.errors import InputError, PictureError, PixelOpsError
 from pixelops.extras import require
 from pixelops.imaging import formats, naming
 from pixelops.imaging.cluster import Cluster
+from pixelops.imaging.failures import reporting
 from pixelops.imaging.files import measure_picture
 from pixelops.imaging.filter import Filter, Model
 from pixelops.imaging.frames import Progress
-from pixelops.imaging.pictures import reporting
 from pixelops.imaging.pipeline import Pipeline
 from pixelops.imaging.tasks import Outcome, Settings, Task
 

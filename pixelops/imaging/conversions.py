@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
@@ -15,7 +16,7 @@ from pixelops.hosts import surfaces, textures
 from pixelops.imaging.conventions import Range
 from pixelops.imaging.filter import check_array, checked_size
 from pixelops.imaging.pictures import normalise
-from pixelops.imaging.planes import join_alpha, luma, split_alpha, to_pixels, to_planes
+from pixelops.imaging.planes import join_alpha, luma, rescaled, split_alpha, swap_red_and_blue, to_pixels, to_planes
 from pixelops.tensor import Tensor, constant
 
 if TYPE_CHECKING:
@@ -67,9 +68,10 @@ def capture(ops: CPUOps, picture: Any, origin: str, opaque: bool) -> Captured:
         check_array(pixels)
         pixels = np.atleast_3d(pixels)
     else:
+        advice = " For a file, use filter_files or PIL.Image.open." * isinstance(picture, str | os.PathLike)
         raise InputError(
             "A picture is a PIL image, a NumPy array, a pygame surface, a pyglet or moderngl texture, a moderngl "
-            f'framebuffer or "screen", not {picture if isinstance(picture, str) else type(picture).__name__!r}.'
+            f'framebuffer or "screen", not {picture if isinstance(picture, str) else type(picture).__name__!r}.{advice}'
         )
     pixels = pixels[..., : _kept(pixels.shape[2], opaque)]
     return Captured(ops.tensor(pixels.astype(np.float32, copy=False) if pixels.dtype.kind == "f" else pixels))
@@ -112,19 +114,15 @@ def to_tensor(
     if channel_order == "grey":
         colours = luma(ops, colours)
     else:
-        colours = _ordered(ops, ops.expand(colours, [1, 3, height, width]), channel_order)
+        colours = swap_red_and_blue(ops, colours) if channel_order.startswith("bgr") else colours
+        colours = ops.expand(colours, [1, 3, height, width])
     if with_alpha and alpha is None:
         alpha = constant(np.broadcast_to(np.float32(1), (1, 1, height, width)))
     planes = join_alpha(ops, colours, alpha)
     if size is not None:
         planes = _fitted(ops, planes, checked_size(size), letterbox)
-    gain, offset = map(constant, Range.parse(range, "range", planes.shape[1]).factors())
-    planes = ops.add(ops.mul(planes, gain), offset)
+    planes = rescaled(ops, planes, *Range.parse(range, "range", planes.shape[1]).factors())
     return ops.transpose(planes, perm=[0, 2, 3, 1]) if layout == "nhwc" else planes
-
-
-def _ordered(ops: CPUOps, colours: Tensor, channel_order: str) -> Tensor:
-    return ops.slice(colours, [-1], [-4], [1], [-1]) if channel_order.startswith("bgr") else colours
 
 
 def _fitted(ops: CPUOps, planes: Tensor, size: Pair, letterbox: float | None) -> Tensor:
@@ -160,11 +158,10 @@ def to_texture(
         raise InputError(f"Expected one picture of 1 to 4 channels in the layout {layout!r}, not shape {shape}.")
     planes = ops.transpose(planes, perm=[0, 3, 1, 2]) if layout == "nhwc" else planes
     if range != "0..1":
-        gain, offset = map(constant, Range.parse(range, "range", planes.shape[1]).factors(inverse=True))
-        planes = ops.add(ops.mul(planes, gain), offset)
+        planes = rescaled(ops, planes, *Range.parse(range, "range", planes.shape[1]).factors(inverse=True))
     if channel_order.startswith("bgr"):
         colours, alpha = split_alpha(ops, planes)
-        planes = join_alpha(ops, _ordered(ops, colours, channel_order), alpha)
+        planes = join_alpha(ops, swap_red_and_blue(ops, colours), alpha)
     if surfaces.is_surface(target):
         surfaces.write(to_pixels(ops, ops.clip(planes, 0.0, 1.0), np.dtype(np.uint8)).numpy(), target)
     else:

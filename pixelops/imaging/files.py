@@ -14,10 +14,10 @@ from pixelops.atomic import atomic_write
 from pixelops.errors import PictureError
 from pixelops.imaging import formats, metadata
 from pixelops.imaging.codecs import CODECS
+from pixelops.imaging.failures import reporting
 from pixelops.imaging.filter import Filter
 from pixelops.imaging.formats import Format
 from pixelops.imaging.frames import MOST_PIXELS, Extent, Frame, Picture, has_alpha, rescale
-from pixelops.imaging.pictures import reporting
 from pixelops.imaging.tasks import Settings, Task
 
 # What is left out with a note where the format has no place for it. Anything that changes the look is refused.

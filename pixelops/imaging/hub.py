@@ -11,8 +11,8 @@ from onnx import TensorProto
 
 from pixelops.errors import ModelError
 from pixelops.extras import require
-from pixelops.model.graph import printable
 from pixelops.model.reading import read_proto
+from pixelops.text import printable
 
 
 def download(name: str) -> Path:

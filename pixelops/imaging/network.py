@@ -13,13 +13,15 @@ import numpy as np
 from pixelops.cpu.ops import CPUOps
 from pixelops.errors import InputError, ModelError, PixelOpsError
 from pixelops.imaging.builtin import BUILT_IN, find_model
-from pixelops.imaging.conventions import Conventions, Range, checked, probe_picture
+from pixelops.imaging.conventions import Conventions, checked, probe_picture
 from pixelops.imaging.options import Options
+from pixelops.imaging.planes import rescaled, swap_red_and_blue
 from pixelops.imaging.program import step
 from pixelops.imaging.survey import Geometry, Size, survey
-from pixelops.model.graph import Graph, printable
+from pixelops.model.graph import Graph
 from pixelops.model.loading import Model
-from pixelops.tensor import HostTensor, Shape, Tensor, constant, is_float
+from pixelops.tensor import HostTensor, Shape, Tensor, is_float
+from pixelops.text import printable
 
 TAKEN, GIVEN = "\0taken", "\0given"  # planes in the model's own ranges
 LAYOUTS = ("NCHW", "NHWC", "NHW", "CHW", "HWC", "HW")
@@ -44,11 +46,12 @@ class End(NamedTuple):
         return sorted(range(4), key=lambda axis: self.layout.find("NCHW"[axis]))
 
     def from_planes(self, ops: CPUOps, planes: Tensor) -> Tensor:
-        x = ops._permute(planes if is_float(self.dtype) else ops.round(planes), self._order)
-        return ops.cast(ops._reshape(x, x.shape[-len(self.layout) :]), to=self.dtype)
+        x = ops.transpose(planes if is_float(self.dtype) else ops.round(planes), perm=self._order)
+        return ops.cast(ops.reshape(x, x.shape[-len(self.layout) :]), to=self.dtype)
 
     def to_planes(self, ops: CPUOps, x: Tensor) -> Tensor:
-        return ops._permute(ops._to_rank(ops.cast(x, to=np.float32), 4), np.argsort(self._order).tolist())
+        x = ops.reshape(ops.cast(x, to=np.float32), (1,) * (4 - x.ndim) + x.shape)
+        return ops.transpose(x, perm=np.argsort(self._order).tolist())
 
     def __str__(self) -> str:
         kind = "" if self.dtype == np.float32 else f" {self.dtype}"
@@ -79,10 +82,10 @@ class Network:
 
     def enter(self, ops: CPUOps, planes: Tensor) -> Tensor:
         """From RGB or grey in 0..1 to `TAKEN`."""
-        return _rescaled(ops, self._reordered(ops, planes), self.conventions.source.range, inverse=False)
+        return rescaled(ops, self._reordered(ops, planes), *self.conventions.source.range.factors())
 
     def leave(self, ops: CPUOps, planes: Tensor) -> Tensor:
-        return self._reordered(ops, _rescaled(ops, planes, self.conventions.result.range, inverse=True))
+        return self._reordered(ops, rescaled(ops, planes, *self.conventions.result.range.factors(inverse=True)))
 
     @property
     def summary(self) -> str:
@@ -107,11 +110,7 @@ class Network:
         return f"{self.name}: {', '.join(parts)}" + (f" [to change: {flags}]" if flags else "")
 
     def _reordered(self, ops: CPUOps, planes: Tensor) -> Tensor:
-        return (
-            ops._slice(planes, {1: range(2, -1, -1)})
-            if (self.conventions.order, planes.shape[1]) == ("bgr", 3)
-            else planes
-        )
+        return swap_red_and_blue(ops, planes) if self.conventions.order == "bgr" else planes
 
     def _graph(self, source: End, outputs: Sequence[str]) -> Graph:
         graph = self._model.graph_for(outputs)
@@ -180,12 +179,6 @@ class Network:
 
 def _run(graph: Graph, ops: CPUOps, planes: np.ndarray) -> np.ndarray:
     return graph.run(ops, {TAKEN: HostTensor(planes)})[0].numpy()  # type: ignore[union-attr]
-
-
-def _rescaled(ops: CPUOps, planes: Tensor, to: Range, inverse: bool) -> Tensor:
-    gain, offset = to.factors(inverse)
-    planes = ops.mul(planes, constant(gain)) if (gain != 1).any() else planes
-    return ops.add(planes, constant(offset)) if offset.any() else planes
 
 
 def _picture_form(shape: Shape, size: Size) -> tuple[str, int] | None:

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from PIL import ExifTags, Image, ImageCms
 
-from pixelops.errors import PictureError, PixelOpsError
 from pixelops.imaging import metadata
+from pixelops.imaging.failures import reporting
 from pixelops.imaging.frames import Frame, Picture, Progress, has_alpha, rescale, strips, upright
 
 GREY_MODES = ("1", "L", "LA", "La")
@@ -38,18 +38,6 @@ class Frames(Image.Image):
 
     def __reduce__(self) -> tuple[type, tuple[list[Image.Image]]]:
         return Frames, (self._images,)
-
-
-@contextlib.contextmanager
-def reporting(action: str, name: object = None) -> Iterator[None]:
-    """Report a failure to read or write. Codecs raise errors of many types for damaged data."""
-    try:
-        yield
-    except PixelOpsError:
-        raise
-    except Exception as error:
-        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
-        raise PictureError(f"{name}: " * bool(name) + f"cannot {action}: {cause.rstrip('.')}.") from error
 
 
 def filter_image(apply: Callable[..., np.ndarray], image: Image.Image, progress: Progress | None = None) -> Image.Image:

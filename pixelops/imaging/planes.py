@@ -54,6 +54,16 @@ def join_alpha(ops: CPUOps, colours: Tensor, alpha: Tensor | None) -> Tensor:
     return colours if alpha is None else ops.concat(colours, alpha, axis=1)
 
 
+def swap_red_and_blue(ops: CPUOps, colours: Tensor) -> Tensor:
+    """RGB to BGR, and back. Grey stays as it is."""
+    return ops.slice(colours, [-1], [-4], [1], [-1]) if colours.shape[1] == 3 else colours
+
+
+def rescaled(ops: CPUOps, planes: Tensor, gain: np.ndarray, offset: np.ndarray) -> Tensor:
+    planes = ops.mul(planes, constant(gain)) if (gain != 1).any() else planes
+    return ops.add(planes, constant(offset)) if offset.any() else planes
+
+
 def luma(ops: CPUOps, planes: Tensor) -> Tensor:
     return planes if planes.shape[1] == 1 else ops.reduce_sum(ops.mul(planes, LUMA_WEIGHTS), [1])
 

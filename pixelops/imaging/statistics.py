@@ -81,8 +81,8 @@ class Statistic:
 
         if self.kind in ("max", "min") or (self.kind == "sum" and not baked):
             return [getattr(ops, self.kind)(value[0], over_part(self.kind, x))]
-        share = ops._cast(ops.mul(*(ops.reduce_mean(side) for side in owned)), self.dtype)
-        x, weight = ops._cast(x, self.dtype), ops._cast(weight, self.dtype)
+        share = ops.cast(ops.mul(*(ops.reduce_mean(side) for side in owned)), to=self.dtype)
+        x, weight = ops.cast(x, to=self.dtype), ops.cast(weight, to=self.dtype)
         mean = ops.div(over_part("sum" if self.kind == "sum" else "mean", x), share)
         shift = ops.sub(mean, value[0])
         news = [mean]

@@ -13,10 +13,9 @@ import numpy as np
 from pixelops.cpu.ops import CPUOps
 from pixelops.imaging.planes import Picture, Taps, bicubic, join_alpha, resample, shape_of, split_alpha
 from pixelops.imaging.program import Program, Run
+from pixelops.imaging.survey import Size
 from pixelops.lru import Lru
 from pixelops.tensor import Shape, Tensor
-
-Size = tuple[int, int]  # height and width
 
 
 def planes_bytes(*shapes: Shape) -> int:
@@ -153,6 +152,6 @@ class Averaging(Step):
 
 
 def _turn(ops: CPUOps, planes: Any, down: int, across: int, swap: bool, back: bool = False) -> Tensor:
-    planes = ops._permute(planes, (0, 1, 3, 2)) if swap and back else planes
+    planes = ops.transpose(planes, perm=(0, 1, 3, 2)) if swap and back else planes
     planes = ops._slice(planes, {2: range(planes.shape[2])[::down], 3: range(planes.shape[3])[::across]})
-    return ops._permute(planes, (0, 1, 3, 2)) if swap and not back else planes
+    return ops.transpose(planes, perm=(0, 1, 3, 2)) if swap and not back else planes

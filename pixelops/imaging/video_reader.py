@@ -17,10 +17,10 @@ from av.stream import Disposition
 
 from pixelops.errors import PictureError
 from pixelops.imaging import encoders
+from pixelops.imaging.failures import reporting
 from pixelops.imaging.formats import Format
 from pixelops.imaging.frames import Extent, has_alpha, upright
 from pixelops.imaging.overlap import ahead, drawn_ahead
-from pixelops.imaging.pictures import reporting
 from pixelops.imaging.tasks import Settings, Task
 
 COPIED = ("video", "audio", "subtitle", "attachment")

@@ -48,6 +48,9 @@ class Primitives(ABC):
     """Operators check their arguments and settle attributes; primitives trust theirs. Axes are never negative.
 
     A primitive whose tensors are all constant gives a constant.
+
+    On the ops, a leading underscore means "checks nothing, and is not for users". Opset adapters and tiling, which
+    have done their own checking, call such methods too.
     """
 
     device_type: str

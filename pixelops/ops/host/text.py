@@ -8,7 +8,8 @@ from typing import Any, Literal
 import numpy as np
 
 from pixelops import limits
-from pixelops.errors import InputError, ModelError
+from pixelops.errors import InputError
+from pixelops.extras import require as require_extra
 from pixelops.ops.arguments import broadcast
 from pixelops.ops.host.arrays import Array, require, zeros
 from pixelops.ops.primitives import Primitives
@@ -25,10 +26,7 @@ def strings(x: Array) -> Array:
 
 def compiled(pattern: str) -> Any:
     """ONNX's patterns are RE2's. Python's own engine reads some differently, and can take for ever on others."""
-    try:
-        import re2
-    except ImportError:
-        raise ModelError("RegexFullMatch needs RE2. Install it with `pip install google-re2`.") from None
+    re2 = require_extra("re2", "regex", "RegexFullMatch")
     options = re2.Options()
     options.log_errors = False
     try:
@@ -87,7 +85,7 @@ class Text(Primitives):
         words = [change(word) for word in strings(x).flat if fold(word) not in dropped]
         return np.array(words or [""], object).reshape(*x.shape[:-1], -1)
 
-    @host_operator("RegexFullMatch", limits="needs the google-re2 package")
+    @host_operator("RegexFullMatch", limits="needs the `regex` extra")
     def regex_full_match(self, x: Array, *, pattern: str = "") -> Array:
         """Whether each whole string matches."""
         return np.vectorize(compiled(pattern).fullmatch, [object])(strings(x)).astype(bool)
