@@ -1,0 +1,1 @@
+from tests.hosts.conftest import display  # noqa: F401

@@ -1,7 +1,0 @@
-import runpy
-from pathlib import Path
-
-
-def test_the_operator_page_is_current():
-    script = runpy.run_path(str(Path(__file__).parents[2] / "docs" / "write_operators.py"))
-    assert script["PAGE"].read_text(encoding="utf-8") == script["render"](), "Run `python docs/write_operators.py`."
