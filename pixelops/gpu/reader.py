@@ -30,7 +30,7 @@ def vector_type(dtype: np.dtype) -> str:
 
 def _one_texel(layout: Layout, lanes: Lanes) -> bool:
     """Whether `lanes` are a texel's own, in order. It is the usual case, and quicker to see than to work out."""
-    if layout.axis is None or len(lanes) == 1:
+    if layout.axis is None or not layout.shape or len(lanes) == 1:
         return False
     first = lanes[0][layout.axis]
     return first % 4 == ZERO and all(at == replaced(lanes[0], layout.axis, first + n) for n, at in enumerate(lanes))

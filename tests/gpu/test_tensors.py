@@ -55,6 +55,12 @@ def test_each_dtype_crosses_the_bus_whole(gpu, dtype):
     np.testing.assert_array_equal(y.numpy(), x.T, strict=True)
 
 
+def test_a_stored_scalar_serves_every_lane(gpu):
+    total = gpu.reduce_sum(X, keepdims=0)
+    gpu.finish()
+    np.testing.assert_allclose(gpu.mul(X, total).numpy(), X * X.sum(), rtol=1e-5)
+
+
 def test_half_precision_keeps_statistics_in_float32(gpu):
     half, x = GPUPixelOps(precision="fp16", pool=gpu.pool), np.tile(X * 2000, (1, 1, 9, 9))
     ones = np.ones(5, np.float32)
