@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from pixelops.text import printable
 
@@ -19,3 +22,20 @@ def add_device_arguments(parser: argparse.ArgumentParser) -> None:
 
 def report(message: object) -> None:
     print(f"pixelops: {printable(message)}", file=sys.stderr)
+
+
+@contextmanager
+def held_notices() -> Iterator[list[str]]:
+    """Collects what is logged, for the command to say once it is under way: a failure is then its only line."""
+    notices: list[str] = []
+
+    class Holder(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            notices.append(record.getMessage())
+
+    logger, holder = logging.getLogger("pixelops"), Holder(logging.WARNING)
+    logger.addHandler(holder)
+    try:
+        yield notices
+    finally:
+        logger.removeHandler(holder)

@@ -14,7 +14,7 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pixelops.cli.common import add_device_arguments, report
+from pixelops.cli.common import add_device_arguments, held_notices, report
 from pixelops.errors import InputError
 from pixelops.imaging import formats
 from pixelops.imaging.builtin import BUILT_IN
@@ -100,7 +100,9 @@ def _run(args: argparse.Namespace, inputs: list[str], output: str) -> int:
     settings = Settings(args.quality, args.depth)
     batch = Batch(inputs, output, format=args.format, overwrite=args.overwrite, compare=args.compare)
     options = {field.name: getattr(args, field.name) for field in dataclasses.fields(Options)}
-    apply = Filter(args.model, device=args.device, precision=args.precision, **options)
+    with held_notices() as notices:
+        apply = Filter(args.model, device=args.device, precision=args.precision, **options)
+    notices += [apply.summary] * bool(batch.tasks)
     several = len(batch.tasks) + len(batch.settled) > 1 or any(task.format.muxer for task in batch.tasks)
     counts: Counter[str] = Counter()
 
@@ -109,9 +111,8 @@ def _run(args: argparse.Namespace, inputs: list[str], output: str) -> int:
             report(str(message).replace(inputs[0], STANDARD_INPUT) if args.inputs == ["-"] else message)
 
     with open_runner(apply, settings, args.cluster) as runner:
-        if batch.tasks and several:
-            say(_forecast(batch, apply, runner))
-        for line in [apply.summary] * bool(batch.tasks) + batch.notes:
+        forecast = [_forecast(batch, apply, runner)] if batch.tasks and several else []
+        for line in forecast + notices * several + batch.notes:
             say(line)
         shape = "{percentage:3.0f}% |{bar}| {elapsed} done, {remaining} left"
         with (
@@ -120,7 +121,7 @@ def _run(args: argparse.Namespace, inputs: list[str], output: str) -> int:
         ):
             for outcome in outcomes:
                 counts["failed" if outcome.error else "skipped" if outcome.skipped else "written"] += 1
-                for line in [str(outcome.error)] if outcome.error else outcome.notes:
+                for line in [str(outcome.error)] if outcome.error else [*notices * (not several), *outcome.notes]:
                     say(line)
     if several or counts["skipped"]:
         hint = " Add --overwrite to replace outputs that exist." * bool(counts["skipped"])

@@ -6,7 +6,7 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from pixelops.cli.common import add_device_arguments
+from pixelops.cli.common import add_device_arguments, held_notices, report
 from pixelops.errors import InputError
 
 
@@ -26,13 +26,16 @@ def run(args: argparse.Namespace) -> int:
     from pixelops.device import choose_ops
     from pixelops.session import InferenceSession
 
-    ops = choose_ops(args.device or ("gpu" if args.strict else None), args.precision)
+    with held_notices() as notices:
+        ops = choose_ops(args.device or ("gpu" if args.strict else None), args.precision)
     session = InferenceSession(args.model, ops=ops, strict=args.strict)
     required = [arg.name for arg in session.get_inputs()]
     files = _files_by_name(args.feeds, required, [arg.name for arg in session.get_overridable_initializers()])
     check_output(args.output, [Path(args.model), *files.values()], overwrite=args.overwrite)
     results = session.run(None, {name: read_array(path) for name, path in files.items()})
     write_arrays(args.output, {arg.name: result for arg, result in zip(session.get_outputs(), results, strict=True)})
+    for notice in notices:
+        report(notice)
     return 0
 
 
