@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 from ctypes import byref, c_char_p, c_int, c_void_p
 from typing import Any
 
@@ -25,6 +26,11 @@ DESKTOP = [
 EMBEDDED = [(OPENGL_ES, 0x40, [MAJOR, 3, *reset]) for reset in ([ON_RESET_ES, LOSE_CONTEXT], [])]
 
 
+@functools.cache
+def _library() -> ctypes.CDLL:
+    return ctypes.CDLL(EGL_LIBRARY)
+
+
 def _attributes(*values: int) -> Any:
     return (c_int * (len(values) + 1))(*values, NONE)
 
@@ -36,7 +42,7 @@ class EglContext:
     """
 
     def __init__(self, *, es: bool, gpu: int = 0) -> None:
-        self._library = ctypes.CDLL(EGL_LIBRARY)
+        self._library = _library()
         self._address = function(self._library, "eglGetProcAddress", c_void_p, c_char_p)
         api = self._call("eglQueryAPI", c_int)
         try:

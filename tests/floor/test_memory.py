@@ -84,9 +84,12 @@ def many_sessions(count):
     shared = GPUPixelOps()
 
     def work(number):
-        """Every other one has a context of its own, and is not closed."""
+        """Every other one has a context of its own, and is not closed.
+
+        The models recur: llvmpipe keeps some memory for each distinct shader, even after it is deleted.
+        """
         ops = GPUPixelOps() if number % 2 else shared
-        session = InferenceSession(network(seed=number), ops=ops)
+        session = InferenceSession(network(seed=number % 5), ops=ops)
         assert np.isfinite(session.run(None, feeds())[0]).all()
 
     stays_flat(work, count, shared)
