@@ -4,13 +4,15 @@ import types
 import numpy as np
 import onnx
 import pytest
+from PIL import Image
 from scipy import ndimage
+from skimage.metrics import peak_signal_noise_ratio
 
 from pixelops import Filter
 from pixelops.cli.main import main
 from pixelops.errors import ModelError, PixelOpsError
 from pixelops.imaging.builtin import BUILT_IN, find_model
-from samples.evaluate_restorers import DAMAGES, HELD_OUT, scores
+from samples.evaluate_restorers import DAMAGES, HELD_OUT, compressed, scores
 from samples.training_pictures import PHOTOS
 from tests.imaging.networks import LOCAL, distance, photo, reference, save
 
@@ -33,7 +35,7 @@ def test_classic_filters(ops, name, formula):
     assert distance(Filter(name, ops=ops)(photo()), formula(photo().astype(float)).clip(0, 255)) <= 0.51
 
 
-@pytest.mark.parametrize(("name", "level", "gain"), [("denoise", 20, 2.5), ("dejpeg", 30, 1)])
+@pytest.mark.parametrize(("name", "level", "gain"), [("denoise", 20, 2.5), ("dejpeg", 20, 1), ("dejpeg", 30, 1)])
 def test_restorers_beat_pillow_on_held_out_photos(cpu, name, level, gain):
     assert not {*HELD_OUT} & {*PHOTOS}
     restore = Filter(name, ops=cpu)
@@ -42,10 +44,23 @@ def test_restorers_beat_pillow_on_held_out_photos(cpu, name, level, gain):
     assert min(model - pillow) > 0
 
 
-@pytest.mark.parametrize("name", ["denoise", "dejpeg"])
-def test_restorers_in_shaders(gpu, name):
-    before, expected = gpu.draws, reference(find_model(name), np.pad(photo(), [(0, 1), (0, 1), (0, 0)], "edge"))
-    assert distance(Filter(name, ops=gpu)(photo()), expected[:-1, :-1]) <= 0.51
+@pytest.mark.parametrize(("quality", "gain"), [(10, 1), (90, 0)])
+@pytest.mark.parametrize("crop", [np.s_[:], np.s_[3:, 5:]], ids=["whole", "cropped"])
+def test_dejpeg_helps_bad_and_good_files_on_and_off_the_grid(cpu, crop, quality, gain):
+    clean = photo(203, 251)
+    damaged = np.array(compressed(Image.fromarray(clean), quality))[crop]
+    before, after = (peak_signal_noise_ratio(clean[crop], x) for x in (damaged, Filter("dejpeg", ops=cpu)(damaged)))
+    assert after > before + gain
+
+
+@pytest.mark.parametrize("tile", [None, 64])
+@pytest.mark.parametrize(("name", "multiple"), [("denoise", 2), ("dejpeg", 8)])
+def test_restorers_in_shaders(gpu, name, multiple, tile):
+    height, width = 75, 251
+    damaged = np.array(DAMAGES[name][0](Image.fromarray(photo(height, width)), 20))
+    padded = np.pad(damaged, [(0, -height % multiple), (0, -width % multiple), (0, 0)], "edge")
+    before, expected = gpu.draws, reference(find_model(name), padded)[:height, :width]
+    assert distance(Filter(name, ops=gpu, tile=tile)(damaged), expected) <= 0.51
     assert gpu.draws > before
 
 
