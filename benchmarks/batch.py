@@ -49,7 +49,6 @@ def make_video(path: Path, frames: int) -> None:
     whole = scene(1080 + frames, 1920 + 2 * frames)
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", 30, {"preset": "veryfast"}, width=1920, height=1080)
-        stream.thread_type = "AUTO"
         for step in range(frames):
             view = whole[step : step + 1080, 2 * step : 2 * step + 1920]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(view))))

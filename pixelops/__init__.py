@@ -14,6 +14,8 @@ from pixelops.errors import (
     PixelOpsError,
 )
 
+__version__ = "0.1.0.dev0"
+
 TYPE_CHECKING = False  # importing `typing` would take longer than all the rest of this module
 if TYPE_CHECKING:
     from typing import Any
@@ -65,8 +67,6 @@ __all__ += ["PixelOpsError", "backend", "limits", *_MODULE_OF]
 def __getattr__(name: str) -> Any:
     if name in ("backend", "limits"):
         return importlib.import_module(f"pixelops.{name}")
-    if name == "__version__":
-        return importlib.import_module("importlib.metadata").version("pixelops")
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'pixelops' has no attribute {name!r}")
     globals()[name] = getattr(importlib.import_module(f"pixelops.{_MODULE_OF[name]}"), name)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from pixelops import __version__
 from pixelops.cpu.ops import CPUOps
 from pixelops.errors import DeviceError
 from pixelops.gl.context import REMEDY, chosen_gpu
@@ -59,7 +60,7 @@ def diagnose() -> dict[str, Any]:
         advice.append(f"NumPy is faster than a software rasteriser, so models run on the CPU. {REMEDY}")
     if len(gpus) > 1:
         advice.append("To choose another GPU, set PIXELOPS_GPU to its number.")
-    versions = {name: version(name) for name in ("pixelops", "moderngl", "numpy", "onnx")}
+    versions = {"pixelops": __version__} | {name: version(name) for name in ("moderngl", "numpy", "onnx")}
     return {
         "ok": ok,
         "versions": {**versions, "Python": platform.python_version()},

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import os
+import sys
 import warnings
 from collections.abc import Sequence
 from typing import NoReturn
@@ -46,3 +48,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+    except BrokenPipeError:  # the reader has all it wants, as `head` does
+        sys.stdout = open(os.devnull, "w")  # noqa: SIM115 (or Python would flush again as it exits)
+        return 141

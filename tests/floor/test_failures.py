@@ -5,6 +5,7 @@ import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -172,7 +173,7 @@ def test_ctrl_c_at_any_moment_leaves_the_session_usable():
 def test_ctrl_c_in_a_draw_gives_back_the_context(gpu, monkeypatch):
     session, before = InferenceSession(NETWORK, ops=gpu), current()
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(gpu.engine, "draw", lambda *_: signal.raise_signal(signal.SIGINT))
+        patch.setattr(gpu.engine, "draw", Mock(side_effect=KeyboardInterrupt))
         check(session)
     assert current() == before
     with ThreadPoolExecutor(1) as thread:
