@@ -48,6 +48,14 @@ class Interpreter:
         pass
 
 
+def runner_for(ops: CPUOps, graph: Graph, outputs: Sequence[str], to_host: bool) -> Interpreter | Replayer:
+    if ops.device_type != "gpu":
+        return Interpreter(ops, graph)
+    from pixelops.replay import Replayer  # loads OpenGL, which the CPU does without
+
+    return Replayer(cast("GPUPixelOps", ops), graph, outputs, to_host)
+
+
 class InferenceSession(compat.ValueCalls):
     """Runs an ONNX model, given as a path, bytes or a ModelProto, with the same calls as onnxruntime.
 
@@ -164,12 +172,7 @@ class InferenceSession(compat.ValueCalls):
         for name in outputs:
             if name not in self.model.graph.outputs:
                 raise InputError(f"The model has no output {name!r}. Its outputs are {_names(self.model.outputs)}.")
-        graph = self.model.graph_for(outputs, overridden)
-        if self.ops.device_type != "gpu":
-            return Interpreter(self.ops, graph)
-        from pixelops.replay import Replayer  # loads OpenGL, which the CPU does without
-
-        return Replayer(cast("GPUPixelOps", self.ops), graph, outputs, to_host)
+        return runner_for(self.ops, self.model.graph_for(outputs, overridden), outputs, to_host)
 
     def get_inputs(self) -> list[NodeArg]:
         return list(self.model.inputs)

@@ -13,7 +13,7 @@ from pixelops.errors import ModelError
 from pixelops.imaging.planes import Picture, as_tensor, to_pixels, to_planes
 from pixelops.model.graph import Graph, Node
 from pixelops.model.passes import drop_unused
-from pixelops.session import Interpreter
+from pixelops.session import runner_for
 from pixelops.tensor import Tensor
 
 PLANES, RESULT, LARGEST = "\0planes", "\0result", "\0largest"  # what the graph takes, gives, and may give
@@ -100,8 +100,4 @@ class Program:
 
         ends = step(enter, [SOURCE], PLANES), step(leave, [self._graph.outputs[0], SOURCE], TARGET)
         graph = drop_unused(replace(self._graph, nodes=(ends[0], *self._graph.nodes, ends[1]), outputs=names))
-        if self._ops.device_type != "gpu":
-            return Interpreter(self._ops, graph)
-        from pixelops.replay import Replayer  # loads OpenGL, which the CPU does without
-
-        return Replayer(self._ops, graph, names, dtype is not None or TARGET not in names)  # type: ignore[arg-type]
+        return runner_for(self._ops, graph, names, to_host=dtype is not None or TARGET not in names)
