@@ -12,7 +12,7 @@ from pixelops.gpu.kernels.library import Library
 from pixelops.gpu.kernels.matmul import LONGEST_PRODUCT
 from pixelops.gpu.layout import fits
 from pixelops.gpu.lowering import conv_problem
-from pixelops.gpu.node import Concat, Constant, Conv, Gather, IndexCheck, MatMul, Node, Reduce, copy_node, view_node
+from pixelops.gpu.node import Concat, Constant, Conv, Gather, IndexCheck, MatMul, Node, Reduce, view_node
 from pixelops.gpu.reductions import reduction
 from pixelops.ops.primitives import Formula, Reduction, Widths, identity_of
 from pixelops.ops.views import Pad, Permute, Reshape, Slice, Windows
@@ -48,10 +48,6 @@ def storable(node: Node, depth: int, side: int) -> bool:
     elif isinstance(node.op, MatMul):
         needed += [(x.shape, len(x.shape) - 1) for x in node.inputs]
     return all(fits(*tensor, side) for tensor in needed) and all(storable(x, depth, side) for x in node.inputs)
-
-
-def copied(x: Node) -> Node:
-    return copy_node(x, x.axis)
 
 
 def gather(op: Gather, x: Node, indices: Node, checked: bool) -> Node:

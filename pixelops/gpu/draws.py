@@ -20,9 +20,10 @@ from pixelops.gpu.layout import Packed, Viewport
 from pixelops.gpu.lowering import Convolve
 from pixelops.gpu.node import Constant, Node, Reduce, Stored
 from pixelops.gpu.plan import Pass, Step
-from pixelops.gpu.reader import Reader, vector_type
+from pixelops.gpu.reader import Reader
 from pixelops.gpu.reductions import PASS_LENGTH
 from pixelops.gpu.resources import Resources, Rounding
+from pixelops.gpu.shader import vector_type
 from pixelops.gpu.tables import Table
 
 # Truncation to float16 shrinks every tensor a little, and over fifty layers that adds up. This factor cancels the

@@ -19,7 +19,7 @@ from pixelops.gl.memory import checked_limit
 from pixelops.gpu import composites
 from pixelops.gpu.engine import Engine
 from pixelops.gpu.layout import fits
-from pixelops.gpu.node import Gather, Node, constant_node, view_node
+from pixelops.gpu.node import Gather, Node, constant_node, copy_node, view_node
 from pixelops.gpu.pool import TexturePool
 from pixelops.gpu.reductions import reduction
 from pixelops.gpu.tensor import NARROW, TRACE, WIDE, DeviceTensor, NeedsValues, fits_shaders
@@ -140,7 +140,7 @@ class GPUPixelOps(CPUOps):
         if not fits(node.shape, node.axis, self.engine.context.limits.texture_side):
             return None
         if not node.inputs:  # nothing to do to it, but each Tensor needs a node of its own
-            node = composites.copied(node)
+            node = copy_node(node, node.axis)
         x = DeviceTensor(self.engine, node)
         if trace := TRACE.get():
             trace.budget -= 1

@@ -12,6 +12,7 @@ import moderngl
 import numpy as np
 
 from pixelops.gl.texture import Spec, Texture
+from pixelops.gpu.index import ceil_div
 from pixelops.gpu.layout import Viewport
 from pixelops.gpu.node import Stored
 from pixelops.gpu.pool import Lease, TexturePool
@@ -33,7 +34,7 @@ class Pass(NamedTuple):
 
     @property
     def strips(self) -> int:
-        return -(-max(self.viewport[2:]) // STRIP)
+        return ceil_div(max(self.viewport[2:]), STRIP)
 
     def part(self, first: int, end: int) -> Pass:
         """Some of the strips, which lie across the longer side."""

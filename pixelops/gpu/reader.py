@@ -14,7 +14,7 @@ from pixelops.gpu import reductions
 from pixelops.gpu.index import ZERO, Lanes, Position, broadcast, replaced
 from pixelops.gpu.layout import Guard, Layout
 from pixelops.gpu.node import Concat, Constant, Gather, Node, Reduce, Stored
-from pixelops.gpu.shader import Shader
+from pixelops.gpu.shader import Shader, vector_type
 from pixelops.gpu.tables import Table
 from pixelops.gpu.views import pad_guards, source_position
 from pixelops.ops.primitives import Formula
@@ -22,10 +22,6 @@ from pixelops.ops.views import Pad, View
 from pixelops.tensor import is_float
 
 Guards = tuple[Guard, ...]
-
-
-def vector_type(dtype: np.dtype) -> str:
-    return "vec4" if is_float(dtype) else "ivec4"
 
 
 def _one_texel(layout: Layout, lanes: Lanes) -> bool:

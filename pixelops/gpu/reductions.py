@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from pixelops.gpu.index import Index, Lanes, ceil_div, replaced
 from pixelops.gpu.node import Node, Reduce
+from pixelops.gpu.shader import vector_type
 from pixelops.ops.primitives import Reduction, identity_of
-from pixelops.tensor import is_float
 
 if TYPE_CHECKING:
     from pixelops.gpu.reader import Reader
@@ -28,13 +28,13 @@ def reduction(kind: Reduction, x: Node, axes: Sequence[int], *, window: bool = F
     while axes := [axis for axis in axes if x.shape[axis] > 1]:
         unrolled = window and math.prod(x.shape[axis] for axis in axes) <= LONGEST_UNROLLED
         vector_axis = x.axis if x.axis in axes and not unrolled else None
-        counts = {axis: ceil_div(x.shape[axis], 4 if axis == vector_axis else 1) for axis in axes}
+        counts = {axis: _count(x, axis, vector_axis) for axis in axes}
         budget = LAST_PASS_LENGTH if math.prod(counts.values()) <= LAST_PASS_LENGTH else PASS_LENGTH
         shape = list(x.shape)
         for done, axis in enumerate(sorted(axes, key=counts.__getitem__)):
             share = budget if budget >= math.prod(counts.values()) else round(budget ** (1 / (len(counts))))
             span = min(counts.pop(axis), max(share, 1 + (done == 0)))
-            shape[axis] = ceil_div(ceil_div(x.shape[axis], 4 if axis == vector_axis else 1), span)
+            shape[axis] = ceil_div(_count(x, axis, vector_axis), span)
             budget = max(budget // span, 1)
         x = Node(Reduce(kind, tuple(axes), vector_axis, unrolled), [x], tuple(shape), x.dtype)
         window = False
@@ -50,20 +50,21 @@ def reduce(reader: Reader, node: Node, lanes: Lanes) -> str:
     for position in dict.fromkeys(lanes):
         total = _accumulate(reader, node, (position,))
         for swizzle in ("zwxy", "yxwz") if op.vector_axis is not None else ():
-            total = reader.let(_kind(node), COMBINE[op.kind].format(total, f"{total}.{swizzle}"))
+            total = reader.let(vector_type(node.dtype), COMBINE[op.kind].format(total, f"{total}.{swizzle}"))
         results[position] = f"{total}.x"
     return reader.join(node.dtype, [results[position] for position in lanes])
 
 
-def _kind(node: Node) -> str:
-    return "vec4" if is_float(node.dtype) else "ivec4"
+def _count(x: Node, axis: int, vector_axis: int | None) -> int:
+    """How many reads cover an axis."""
+    return ceil_div(x.shape[axis], 4 if axis == vector_axis else 1)
 
 
 def _accumulate(reader: Reader, node: Node, lanes: Lanes) -> str:
     """With a vector axis, `lanes` is one element, and the result's four lanes have yet to be combined."""
     op, (x,) = node.op, node.inputs
     neutral = reader.scalar(identity_of(op.kind, node.dtype), node.dtype, node)
-    total = reader.variable(_kind(node), neutral)
+    total = reader.variable(vector_type(node.dtype), neutral)
 
     def take(indices: Sequence[Index]) -> None:
         at = lanes
@@ -85,7 +86,7 @@ def _accumulate(reader: Reader, node: Node, lanes: Lanes) -> str:
     with ExitStack() as loops:
         indices = []
         for axis in op.axes:
-            count = ceil_div(x.shape[axis], 4 if axis == op.vector_axis else 1)
+            count = _count(x, axis, op.vector_axis)
             end, step = reader.size(count, (node, axis)), reader.size(node.shape[axis], (node, axis, "step"))
             # A padded reader may ask for an element that does not exist; it must not make the loop long.
             start = f"max({reader.index(lanes[0][axis])}, 0)"

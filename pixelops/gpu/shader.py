@@ -12,10 +12,15 @@ import numpy as np
 
 from pixelops.gl.programs import read_glsl
 from pixelops.gpu.index import Atom, Index, Variable, ceil_div
+from pixelops.tensor import is_float
 
 LARGEST_LITERAL = 16  # larger numbers probably come from the size of the input, so they are uniforms
 NAME = re.compile(r"\bv\d+\b")
 CALL = re.compile(r"\bpx_(\w+)\s*\(")
+
+
+def vector_type(dtype: np.dtype) -> str:
+    return "vec4" if is_float(dtype) else "ivec4"
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pixelops.gpu.index import ZERO, Index, Position, broadcast, ravel, unravel
+from pixelops.gpu.index import ZERO, Index, Position, broadcast, ceil_div, ravel, unravel
 from pixelops.gpu.layout import Guard
 from pixelops.gpu.shader import Shader
 from pixelops.ops.views import Expand, Pad, Permute, Repeat, Reshape, Slice, View
@@ -48,10 +48,10 @@ def _unpadded(shader: Shader, index: Index, width: tuple[int, int], size: int, m
     if size == 1:
         return ZERO
     if mode == "wrap":
-        return (index + size * -(-width[0] // size)) % size
+        return (index + size * ceil_div(width[0], size)) % size
     if mode == "reflect" and max(width) >= size:  # mirrored more than once
         period = 2 * (size - 1)
-        index = (index + period * -(-width[0] // period)) % period
+        index = (index + period * ceil_div(width[0], period)) % period
     at, last = shader.index(index), shader.size(size - 1, (role, "last"))
     return shader.opaque(f"mirror({at}, {last})" if mode == "reflect" else f"clamp({at}, 0, {last})", size)
 
