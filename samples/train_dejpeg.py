@@ -1,23 +1,28 @@
-"""Train the built-in model `dejpeg` and write it as ONNX.
+"""Train the built-in model `dejpeg` for a set time, on CUDA if there is any, and write it as ONNX.
 
 pip install -e ".[train]"
-python samples/train_dejpeg.py
+python samples/train_dejpeg.py [--seconds 600] [--resume dejpeg.onnx]
 """
 
 import io
+import itertools
+import os
+import time
 
 import numpy as np
+import onnx
 import torch
-from onnx import TensorProto
+from onnx import TensorProto, numpy_helper
 from PIL import Image
 from scipy import fft
 from torch.nn import functional
 from training import Export, Soap, start, turned
 from training_pictures import SIDE, Painter
 
-BATCH, PATCH, BLOCK = 6, 80, 8
-STEPS, PICTURES = 27_000, 1500
+PATCH, BLOCK = 80, 8
 LUMA = (0.299, 0.587, 0.114)
+DEVICE = "cuda" if torch.cuda.device_count() else "cpu"
+RATE, WARM_UP = 3e-3, 200
 
 
 def restore(net, picture):
@@ -41,7 +46,8 @@ def restore(net, picture):
     eighth = net.op("Add", net.conv("to_eighth", quarter, 64, 2, 2), net.conv("from_cosines", cosines, 64, 1))
     eighth = block("eighth.wide", block("eighth", eighth, 64, (1, 1)), 64, (3, 1))
     quarter = block("quarter.back", net.op("Add", quarter, enlarged("from_eighth", eighth, 48)), 48, (3, 1))
-    half = block("half.back", net.op("Add", half, enlarged("from_quarter", quarter, 32)), 32)
+    half = net.op("Add", half, enlarged("from_quarter", block("quarter.last", quarter, 48), 32))
+    half = block("half.last", block("half.back", half, 32), 32)
     detail = net.op("Mul", net.unfold(net.conv("tail", half, 12, 3), 2), net.fixed(1 / 16))
     return net.op("Mul", detail, net.op("Sigmoid", enlarged("strength", eighth, 1, BLOCK)))
 
@@ -53,21 +59,32 @@ def cosine_kernels():
 
 
 def first_matrix(name, outputs, size, inputs):
-    weights = torch.randn(outputs, size, size, inputs) * (0.05 if name == "tail" else 0.7) / (size * inputs**0.5)
+    gain = 0.05 if name.endswith(("tail", ".second")) else 0.7  # what is added to something starts small
+    weights = torch.randn(outputs, size, size, inputs) * gain / (size * inputs**0.5)
     if name == "head":
         # Faint local detail is what matters, and overall brightness would drown it.
         weights[:, [0, -1]] = weights[:, :, [0, -1]] = 0
         weights[:, 1:-1, 1:-1] -= weights[:, 1:-1, 1:-1].mean((1, 2), keepdim=True)
         weights *= 5
-    return functional.pad(weights.flatten(1), (0, 1)).requires_grad_()
+    return functional.pad(weights.flatten(1), (0, 1))
+
+
+def saved_matrices(path):
+    """The layers of a model that this script wrote."""
+    saved = {x.name: torch.tensor(numpy_helper.to_array(x)).float() for x in onnx.load(path).graph.initializer}
+    names = [name.removesuffix(".bias") for name in saved if name.endswith(".bias")]
+    return {
+        name: torch.column_stack([saved[f"{name}.weights"].permute(0, 2, 3, 1).flatten(1), saved[f"{name}.bias"] * 10])
+        for name in names
+    }
 
 
 class Running:
     """Runs `restore` in torch, and makes each layer on first use: a matrix whose last column is the bias."""
 
-    def __init__(self):
-        self.layers = {}
-        self.grey, self.basis = (torch.tensor(kernel).float() for kernel in cosine_kernels())
+    def __init__(self, layers):
+        self.layers = {name: matrix.to(DEVICE).requires_grad_() for name, matrix in layers.items()}
+        self.grey, self.basis = (torch.tensor(kernel).float().to(DEVICE) for kernel in cosine_kernels())
 
     def op(self, op_type, *inputs):
         return getattr(torch, op_type.lower())(*inputs)
@@ -87,7 +104,7 @@ class Running:
 
     def conv(self, name, x, channels, size, stride=1):
         if name not in self.layers:
-            self.layers[name] = first_matrix(name, channels, size, x.shape[1])
+            self.layers[name] = first_matrix(name, channels, size, x.shape[1]).to(DEVICE).requires_grad_()
         weights, bias = (part.bfloat16() for part in self.parameters(name, size))
         x = x.to(torch.bfloat16, memory_format=torch.channels_last)
         return functional.conv2d(x, weights, bias, stride, (size - stride) // 2)
@@ -115,7 +132,7 @@ class Writing(Export):
 
     def conv(self, name, x, channels, size, stride=1):
         parameters = (
-            self.op("Cast", self.constant(f"{name}.{kind}", values.detach().half()), to=TensorProto.FLOAT)
+            self.op("Cast", self.constant(f"{name}.{kind}", values.detach().half().cpu()), to=TensorProto.FLOAT)
             for kind, values in zip(("weights", "bias"), self.trained.parameters(name, size), strict=True)
         )
         return self.add("Conv", [x, *parameters], name, strides=[stride] * 2, pads=[(size - stride) // 2] * 4)
@@ -128,47 +145,85 @@ def make_pair(picture, painter):
     clean = turned(picture.crop((left, top, left + side, top + side)), random)
     if random.random() < 0.12:
         clean = clean.convert("L").convert("RGB")
-    quality = int(np.exp(random.uniform(*np.log(painter.choose({(8, 50): 0.75, (50, 99): 0.25})))))
+    quality = int(np.exp(random.uniform(*np.log(painter.choose({(7, 50): 0.7, (50, 99): 0.3})))))
     file = io.BytesIO()
     clean.save(file, "JPEG", quality=quality, subsampling=painter.choose({"4:2:0": 0.9, "4:4:4": 0.1}))
     x, y = random.integers(BLOCK, size=2) * (random.random() < 0.2)
     return np.stack([Image.open(file), clean])[:, y : y + PATCH, x : x + PATCH]
 
 
-def batches(count, steps, seed):
-    """Synthetic pictures teach edges. Photos, whose share grows, set how much to trust texture and colour."""
-    painter = Painter(seed)
-    mixed, photos = ([make() for _ in range(count)] for make in (painter.picture, painter.photo))
-    for step in range(steps):
-        pools = [photos if chance < 0.6 * step / steps else mixed for chance in painter.random.random(BATCH)]
-        pairs = np.stack([make_pair(pool[painter.random.integers(count)], painter) for pool in pools], axis=1)
-        yield torch.from_numpy(pairs).permute(0, 1, 4, 2, 3) / 255
+class Pairs(torch.utils.data.IterableDataset):
+    """Endless batches. Synthetic pictures teach edges, and photos set how much to trust texture and colour."""
+
+    def __init__(self, batch, seed):
+        self.batch, self.seed = batch, seed
+
+    def __iter__(self):
+        painter = Painter([self.seed, torch.utils.data.get_worker_info().id])
+        pools = {make: [make() for _ in range(60)] for make in (painter.picture, painter.photo)}
+        while True:
+            for make, pool in pools.items():
+                pool[:] = *pool[-1000:], make()
+            pictures = [*itertools.chain(*pools.values())]
+            chosen = painter.random.integers(len(pictures), size=self.batch)
+            yield np.stack([make_pair(pictures[number], painter) for number in chosen], axis=1)
 
 
-def train(source, steps):
-    net = Running()
-    restore(net, torch.zeros(1, 3, PATCH, PATCH))
-    optimiser = Soap(net.layers.values(), lr=3e-3)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min((step + 1) / 200, 1 - step / steps))
-    losses = []
-    for step, (damaged, clean) in enumerate(source, 1):
+def repeated(step, optimiser):
+    """Takes a step for each result. A GPU replays a recording, since Python cannot issue such small work in time."""
+    while DEVICE == "cpu":
+        yield step()
+    for _ in range(3):  # the libraries set themselves up, which cannot be recorded
+        yield step()
+    optimiser.count = 20  # so that the recorded step finds no bases, which would wait for the GPU
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph(), stream=torch.cuda.current_stream()):
+        loss = step()
+    for count in itertools.count(1):
+        graph.replay()
+        if count in (10, 30, 100) or count % 300 == 0:
+            optimiser.find_bases()
+        yield loss
+
+
+def train(net, source, batch, deadline):
+    pairs = torch.zeros(2, batch, PATCH, PATCH, 3, dtype=torch.uint8, device=DEVICE)
+    rate = torch.zeros((), device=DEVICE)
+    with torch.no_grad():
+        restore(net, torch.zeros(batch, 3, PATCH, PATCH, device=DEVICE))
+    optimiser = Soap(net.layers.values(), lr=rate)
+
+    def step():
+        damaged, clean = pairs.permute(0, 1, 4, 2, 3) / 255
         lost = clean - damaged
         # Each patch's error counts against its own damage, so that harm to a good JPEG is not overlooked.
-        after, before = (error.square().mean((1, 2, 3)) + 1e-4 for error in (restore(net, damaged) - lost, lost))
+        after, before = (error.square().mean((1, 2, 3)) + 6e-5 for error in (restore(net, damaged) - lost, lost))
         loss = (after / before).mean()
-        optimiser.zero_grad()
         loss.backward()
         optimiser.step()
-        schedule.step()
-        losses.append(loss.item())
-        if step % 500 == 0:
-            print(f"step {step}: {np.mean(losses[-500:]):.1%} of the error is left", flush=True)
-    return net
+        optimiser.zero_grad()
+        return loss.detach()
+
+    steps, losses, began = repeated(step, optimiser), [], time.monotonic()
+    for count, given in enumerate(source, 1):
+        if (left := deadline - time.monotonic()) <= 0:
+            break
+        pairs.copy_(torch.from_numpy(given))
+        rate.fill_(RATE * min(count / WARM_UP, left / (deadline - began)))
+        losses.append(next(steps).clone())
+        if count % 250 == 0:
+            print(f"step {count}, {left:.0f} s to go: {torch.stack(losses[-250:]).mean():.1%} of the error is left")
 
 
 def main():
-    args = start("dejpeg", STEPS, PICTURES)
-    model = Writing(train(batches(args.pictures, args.steps, args.seed), args.steps))
+    args = start("dejpeg", seconds=600.0, batch=64 if DEVICE == "cuda" else 6, resume="")
+    deadline, workers = time.monotonic() + args.seconds, max(os.cpu_count() - 2, 1)
+    pairs = Pairs(args.batch, args.seed)
+    source = iter(torch.utils.data.DataLoader(pairs, None, num_workers=workers, collate_fn=np.asarray))
+    if DEVICE == "cuda":
+        torch.cuda.set_stream(torch.cuda.Stream())  # the default one cannot be recorded
+    net = Running(saved_matrices(args.resume) if args.resume else {})
+    train(net, source, args.batch, deadline)
+    model = Writing(net)
     model.add("Add", [restore(model, "picture"), "picture"], "restored")
     model.save("dejpeg", "Removes JPEG artefacts from an RGB picture in 0..1.", args.output)
 

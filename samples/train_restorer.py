@@ -46,7 +46,7 @@ def export(network):
 
 
 def main():
-    args = start("denoise", 10_000, 2500)
+    args = start("denoise", steps=10_000, pictures=2500)
     network = Network(CHANNELS)
     # Synthetic pictures teach edges. A shorter, slower round of mostly photos then sets how much to trust colour.
     for turn, (photos, share, pace) in enumerate([(0, 1, 1), (0.75, 0.35, 0.4)]):

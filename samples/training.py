@@ -59,19 +59,27 @@ class Soap(torch.optim.Optimizer):
         self.count += 1
         (group,) = self.param_groups
         for matrix in group["params"]:
-            gradient, state = matrix.grad, self.state[matrix]
-
-            def average(name, value, rate, state=state):
-                return state.setdefault(name, value.clone()).lerp_(value, rate)
-
-            rows = average("rows", gradient @ gradient.T, 0.01)
-            columns = average("columns", gradient.T @ gradient, 0.01)
-            if self.count < 20 or self.count % 40 == 0:
-                state["bases"] = [torch.linalg.eigh(side.double()).eigenvectors.float() for side in (rows, columns)]
-            left, right = state["bases"]
-            mean = left.T @ average("mean", gradient, 0.05) @ right
-            variance = average("variance", (left.T @ gradient @ right).square(), 0.01)
+            self._average(matrix, "rows", matrix.grad @ matrix.grad.T, 0.01)
+            self._average(matrix, "columns", matrix.grad.T @ matrix.grad, 0.01)
+        if self.count < 20 or self.count % 40 == 0:
+            self.find_bases()
+        for matrix in group["params"]:
+            left, right = self.state[matrix]["rows basis"], self.state[matrix]["columns basis"]
+            mean = left.T @ self._average(matrix, "mean", matrix.grad, 0.05) @ right
+            variance = self._average(matrix, "variance", (left.T @ matrix.grad @ right).square(), 0.01)
             matrix -= group["lr"] * (left @ (mean / (variance.sqrt() + 1e-12)).clamp(-3, 3) @ right.T)
+
+    def find_bases(self):
+        """In place, so that a recorded CUDA graph of `step` sees them."""
+        for state, side in itertools.product(self.state.values(), ("rows", "columns")):
+            basis = torch.linalg.eigh(state[side].double()).eigenvectors.float()
+            state.setdefault(f"{side} basis", basis).copy_(basis)
+
+    def _average(self, matrix, name, value, rate):
+        state = self.state[matrix]
+        if name not in state:
+            state[name] = value.clone()
+        return state[name].lerp_(value, rate)
 
 
 def turned(picture, random):
@@ -163,14 +171,14 @@ class Export:
         onnx.save(model, path)
 
 
-def start(name, steps, pictures, arguments=None):
-    """Read the command line, and make torch repeatable."""
+def start(name, **defaults):
+    """Read the command line, which has a flag for each of the `defaults`, and make torch repeatable."""
     parser = argparse.ArgumentParser(description=f"Train the built-in model {name}.")
-    parser.add_argument("--steps", type=int, default=steps)
-    parser.add_argument("--pictures", type=int, default=pictures)
+    for flag, default in defaults.items():
+        parser.add_argument(f"--{flag}", type=type(default), default=default)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--output", type=Path, default=MODELS / f"{name}.onnx")
-    args = parser.parse_args(arguments)
+    args = parser.parse_args()
     torch.manual_seed(args.seed)
     torch.set_num_threads(1)  # the order of sums, and so the result, must not depend on the number of cores
     return args
