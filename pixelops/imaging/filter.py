@@ -17,14 +17,17 @@ from PIL import Image
 from pixelops.cpu.ops import CPUOps
 from pixelops.device import choose_ops
 from pixelops.errors import DeviceMemoryError, InputError
+from pixelops.imaging.averaging import Averaging
 from pixelops.imaging.builtin import BUILT_IN, HUB
+from pixelops.imaging.frames import has_alpha, strips
 from pixelops.imaging.network import Network
 from pixelops.imaging.options import Options
 from pixelops.imaging.pictures import filter_image
 from pixelops.imaging.planes import Picture, join_alpha, shape_of, split_alpha
-from pixelops.imaging.program import Run
+from pixelops.imaging.program import Run, band_pixels
 from pixelops.imaging.stage import Stage
-from pixelops.imaging.steps import Averaging, Masking, Resampler, Step
+from pixelops.imaging.steps import Masking, Resampler, Step
+from pixelops.imaging.stream import Stream
 from pixelops.tensor import Shape, Tensor
 
 Model = str | os.PathLike[str]
@@ -175,24 +178,28 @@ class Filter:
         size = self._asked_size(shape_of(picture)) if resized else None
         for step in self._steps:
             picture = step(picture, run.between if size or step is not self._steps[-1] else dtype, run)
+            if isinstance(picture, Stream) and self._may_wait(picture.shape):
+                picture = np.asarray(picture)
         return self._resample(picture, size, dtype, run) if size else picture
+
+    def _may_wait(self, shape: Shape) -> bool:
+        """Whether main memory holds all of such a picture between steps. A larger one is made as it is read."""
+        return shape[0] * shape[1] <= band_pixels(self._budget)
 
     def _filter_pixels(
         self, pixels: np.ndarray, progress: Progress | None = None, preparing: bool = False, resized: bool = True
     ) -> np.ndarray:
-        shape, white = pixels.shape, 1 if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).max
-        if shape[2] % 2 == 0 and pixels[..., -1].min() == white:  # an opaque alpha need not be sent
-            result = self._filter_pixels(pixels[..., :-1], progress)
-            if result.shape[2] == self.result_shape(shape)[2]:
-                return result
-            return np.dstack([result, np.broadcast_to(np.array(white, result.dtype), result.shape[:2])])
+        height, width, channels = self.result_shape(pixels.shape)
+        white = 1 if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).max
+        if has_alpha(pixels.shape[2]) and pixels[..., -1].min() == white:  # an opaque alpha need not be sent
+            pixels = pixels[..., :-1]
         run = dataclasses.replace(self._new_run(), preparing=preparing)
         while True:
             try:
                 filtered = self._run(pixels, pixels.dtype, self._fitted(run, pixels, progress), resized)
+                result = np.asarray(filtered) if filtered.shape[2] == channels else _with_alpha(filtered, white)
                 break
             except MemoryError as error:
-                height, width, _ = self.result_shape(shape)
                 raise InputError(f"Main memory has no room for a result of {width}x{height}. Ask for less.") from error
             except DeviceMemoryError:
                 if run.budget < LEAST_BUDGET:
@@ -202,17 +209,18 @@ class Filter:
         self._budget = run.budget
         if progress:
             progress(1.0)
-        return np.asarray(filtered)
+        return result
 
     def _fitted(self, run: Run, pixels: np.ndarray, progress: Progress | None) -> Run:
         """`run`, with the pictures between its steps in main memory unless every step has room on the device."""
         shapes = list(self._shapes(pixels.shape))
-        last = shapes[-1][0].result_shape(shapes[-1][1])
-        size = self._asked_size(pixels.shape)
-        fits = all(step.fits(shape, run) for step, shape in shapes) and not (
-            size and Resampler.bands(last, size, run) > 1
-        )
-        run = dataclasses.replace(run, between=None if fits else np.dtype("f4" if pixels.dtype.kind == "f" else "u2"))
+        last, size = shapes[-1][0].result_shape(shapes[-1][1]), self._asked_size(pixels.shape)
+        run = dataclasses.replace(run)
+        if not all(step.fits(shape, run) for step, shape in shapes) or (size and Resampler.bands(last, size, run) > 1):
+            run.between = np.dtype("f4" if pixels.dtype.kind == "f" else "u2")
+            between = [shape for _, shape in shapes[1:]] + [last] * bool(size)
+            # Steps that take turns share the device.
+            run.budget /= 1 + sum(not self._may_wait(shape) for shape in between)
         if progress:
             total, done = self._work(pixels.shape, run), 0.0
 
@@ -223,6 +231,14 @@ class Filter:
 
             run.report = report
         return run
+
+
+def _with_alpha(colours: Any, white: int) -> np.ndarray:
+    height, width, channels = colours.shape
+    result = np.full((height, width, channels + 1), white, colours.dtype)
+    for rows in strips(height, width):
+        result[rows, :, :-1] = colours[rows]
+    return result
 
 
 def _live() -> Any:

@@ -13,7 +13,8 @@ from pixelops.errors import PictureError
 
 MOST_PIXELS = 250_000_000
 MOST_PIXELS_IN_ALL_FRAMES = 1_000_000_000
-STRIP_PIXELS = 1 << 19
+STRIP_PIXELS = 1 << 17
+LARGE_PIXELS = 16_000_000  # from which a second copy of a picture is worth avoiding
 
 Progress = Callable[[float], object]  # is told the fraction that is done
 
@@ -75,9 +76,9 @@ def has_alpha(channels: int) -> bool:
     return channels % 2 == 0
 
 
-def strips(height: int, width: int) -> Iterator[slice]:
+def strips(height: int, width: int, multiple: int = 1) -> Iterator[slice]:
     """Runs of rows. Work done strip by strip needs no second copy of a large picture."""
-    step = max(STRIP_PIXELS // width, 1)
+    step = max(STRIP_PIXELS // width // multiple, 1) * multiple
     return (slice(top, min(top + step, height)) for top in range(0, height, step))
 
 
@@ -90,6 +91,11 @@ def rescale(pixels: np.ndarray, bits: int, from_bits: int | None = None) -> np.n
     for rows in strips(*pixels.shape[:2]):
         result[rows] = np.rint(pixels[rows].clip(0, full) * ((2**bits - 1) / full))
     return result
+
+
+def converted(pixels: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Integers at the full scale of another type, or floats at another precision."""
+    return pixels.astype(dtype, copy=False) if dtype.kind == "f" else rescale(pixels, 8 * dtype.itemsize)
 
 
 def unpremultiply(pixels: np.ndarray) -> np.ndarray:

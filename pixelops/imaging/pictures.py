@@ -6,13 +6,14 @@ import contextlib
 import io
 import warnings
 from collections.abc import Callable, Iterator
+from typing import cast
 
 import numpy as np
 from PIL import ExifTags, Image, ImageCms
 
 from pixelops.imaging import metadata
 from pixelops.imaging.failures import reporting
-from pixelops.imaging.frames import Frame, Picture, Progress, has_alpha, rescale, strips, upright
+from pixelops.imaging.frames import LARGE_PIXELS, Frame, Picture, Progress, has_alpha, rescale, strips, upright
 
 GREY_MODES = ("1", "L", "LA", "La")
 
@@ -46,8 +47,9 @@ def filter_image(apply: Callable[..., np.ndarray], image: Image.Image, progress:
         whole = image.tell() == 0 and image.format != "MPO"  # a camera's further frames are previews and depth maps
         picture = read_frames(image, notes) if whole else Picture([to_frame(image, notes)])
     picture.filter(apply, progress)
-    loop = {"loop": image.info["loop"]} if "loop" in image.info else {}
-    images = [_result(frame.pixels, frame.info | loop) for frame in picture.frames]
+    for frame in picture.frames if "loop" in image.info else ():
+        frame.info["loop"] = image.info["loop"]
+    images = list(map(_result, picture.frames))
     return Frames(images) if len(images) > 1 else images[0]
 
 
@@ -55,12 +57,12 @@ def normalise(picture: Image.Image) -> Image.Image:
     """An upright copy of the present frame, in mode L, LA, RGB, RGBA, I;16 or F."""
     with _reading(picture) as notes:
         frame = to_frame(picture, notes)
-    return _result(frame.pixels, frame.info)
+    return _result(frame)
 
 
 def like(source: Image.Image, pixels: np.ndarray) -> Image.Image:
     """A picture of `pixels`, with the metadata of the normalised picture `source`."""
-    return _result(np.atleast_3d(pixels), source.info)
+    return _result(Frame(np.atleast_3d(pixels), cast(dict, source.info)))
 
 
 def read_frames(image: Image.Image, notes: list[str]) -> Picture:
@@ -102,6 +104,20 @@ def to_image(pixels: np.ndarray) -> Image.Image:
     return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else rescale(pixels, 8))
 
 
+def take_image(frame: Frame) -> Image.Image:
+    """Like `to_image`, but it may use up the frame's pixels."""
+    height, width, channels = frame.pixels.shape
+    if channels != 3 or height * width < LARGE_PIXELS:
+        return to_image(frame.pixels)
+    # Pillow shares an array of one or four channels, but copies one of three. So the array shrinks as it does.
+    image = Image.new("RGB", (width, height), None)
+    for rows in reversed(list(strips(height, width))):
+        image.paste(to_image(frame.pixels[rows]), (0, rows.start))
+        with contextlib.suppress(ValueError):  # something else holds on to it
+            frame.pixels.resize((rows.start, width, channels))
+    return image
+
+
 def is_cut_to_8_bits(image: Image.Image) -> bool:
     """Pillow opens 16-bit colour as plain RGB, so the file's own description has to be read before it loads."""
     if image.mode.startswith(("I", "F")):
@@ -120,14 +136,15 @@ def _reading(image: Image.Image) -> Iterator[list[str]]:
     _warn(name, notes)
 
 
-def _result(pixels: np.ndarray, info: dict) -> Image.Image:
-    notes = []
-    if pixels.dtype != np.uint8 and pixels.shape[2] > 1:
+def _result(frame: Frame) -> Image.Image:
+    notes, channels = [], frame.pixels.shape[2]
+    if frame.pixels.dtype != np.uint8 and channels > 1:
         notes.append("a PIL image with colour or alpha holds 8 bits; filter an array to keep more.")
-    image = to_image(pixels)
-    image.info.update(metadata.for_channels(info, pixels.shape[2], notes))
+    info = metadata.for_channels(frame.info, channels, notes)
     if "exif" in info:
-        image.info["exif"] = metadata.exif_of(Frame(pixels, info)).tobytes()
+        info["exif"] = metadata.exif_of(frame).tobytes()
+    image = take_image(frame)
+    image.info.update(info)
     _warn("The result", notes)
     return image
 

@@ -5,10 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from pixelops.cpu.ops import CPUOps
+from pixelops.imaging.stream import Stream
 from pixelops.ops.interpolation import Stretch
 from pixelops.tensor import HostTensor, Shape, Tensor, constant
 
-Picture = Tensor | np.ndarray  # planes on the device, or (height, width, channels) pixels in main memory
+Pixels = np.ndarray | Stream  # (height, width, channels), in main memory
+Picture = Tensor | Pixels  # or planes, on the device
 Taps = tuple[np.ndarray, np.ndarray]
 
 LUMA_WEIGHTS = constant(np.reshape([0.299, 0.587, 0.114], (1, 3, 1, 1)), np.float32)  # BT.601, as in JPEG

@@ -25,6 +25,11 @@ def step(compute: Callable[..., Any], inputs: Sequence[str], *outputs: str) -> N
     return Node("filter", "Conversion", tuple(inputs), outputs, compute)
 
 
+def band_pixels(budget: float) -> float:
+    """About how many of a picture's pixels a step may hold in main memory, beside so many bytes on the device."""
+    return budget / 32
+
+
 @dataclass
 class Run:
     """What the steps of one call share."""

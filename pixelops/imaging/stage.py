@@ -5,9 +5,9 @@ from __future__ import annotations
 import itertools
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,10 +15,11 @@ import numpy as np
 from pixelops.cpu.ops import CPUOps
 from pixelops.imaging.core import core_graph, result_channels
 from pixelops.imaging.network import GIVEN, Network
-from pixelops.imaging.planes import Picture, shape_of
-from pixelops.imaging.program import LARGEST, Program, Run, step
+from pixelops.imaging.planes import Picture, as_tensor, shape_of
+from pixelops.imaging.program import LARGEST, Program, Run, band_pixels, step
 from pixelops.imaging.statistics import Statistic, fed, in_rounds
 from pixelops.imaging.steps import Step, planes_bytes
+from pixelops.imaging.stream import Stream
 from pixelops.imaging.survey import Survey, survey
 from pixelops.imaging.tiling import Cuts, pieces, stitched
 from pixelops.imaging.tracks import Track
@@ -71,6 +72,12 @@ class Stage(Step):
         passes = 1 + len(core.rounds) / 2 * (tiles.total > 1)
         return passes * tiles.total * self._tile_work(core, tiles)
 
+    def reach(self, shape: Shape) -> tuple[int, int] | None:
+        found = self._core(shape[2]).survey
+        if not (self.geometry.local and found.tracks) or found.statistics:
+            return None
+        return max(found.overlap(0), found.overlap(1)) + self.geometry.multiple, self.geometry.multiple
+
     def __call__(self, picture: Picture, dtype: np.dtype | None, run: Run) -> Picture:
         if run.budget == math.inf and not self.geometry.baked:
             return self._whole(picture, dtype, run)
@@ -85,19 +92,16 @@ class Stage(Step):
                 f"{self.network.name} sees farther than a tile, so tiles are blended. Raise --memory to avoid that.",
                 stacklevel=2,
             )
-        ops, axis = (self.ops, 2) if dtype is None else (HOST, 0)
-        bands = self._bands(picture, dtype, run, tiles, self._statistics(picture, run, tiles))
-        if fade := tiles.fades[0]:
-            bands = (
-                [strip] for strip in stitched(ops, (ops.concat(*band, axis=axis + 1) for band in bands), axis, fade)
-            )
+        bands = partial(self._bands, picture, dtype, run, tiles, self._statistics(picture, run, tiles))
         if dtype is None:
-            return ops.concat(*(ops.concat(*band, axis=3) for band in bands), axis=2)
-        rest = result = np.empty(self.result_shape(shape), dtype)
-        for band in bands:
-            rows, rest = np.split(rest, [band[0].shape[0]])
-            np.concatenate([part.array for part in band], axis=1, out=rows)
-        return result
+            return self.ops.concat(*(self.ops.concat(*band, axis=3) for band in bands(run.report)), axis=2)
+        reports = iter([run.report])  # a picture that is made again is no progress
+
+        def parts() -> Iterator[np.ndarray]:
+            for band in bands(next(reports, lambda work: None)):
+                yield from (part.array for part in band)
+
+        return Stream(self.result_shape(shape), dtype, parts)
 
     # The whole picture
 
@@ -149,12 +153,16 @@ class Stage(Step):
     def _plan_tiles(self, shape: Shape, budget: float, tile: int | None) -> Tiles:
         geometry, found = self.geometry, self._core(shape[2]).survey
         area = self._area(found, budget)
+        tallest = math.inf
         if area < geometry.padded(0, shape[0]) * geometry.padded(1, shape[1]):
             area *= TILE_SHARE
+            # A row of tiles may have to wait in main memory, so a wide picture gets low ones.
+            rows = band_pixels(budget) / shape[1] / max(float(geometry.scale) ** 2, 1)
+            tallest = max(rows, 8 * found.overlap(0) if geometry.local else USUAL_OVERLAP)
         cuts: list[Cuts] = []
         fades = []
         for side in (0, 1):
-            room = area / cuts[0].size if side else max(area**0.5, area / geometry.padded(1, shape[1]))
+            room = area / cuts[0].size if side else max(min(area**0.5, tallest), area / geometry.padded(1, shape[1]))
             room = geometry.size[side] if geometry.baked else min(room, 2**31)
             overlap, blended = found.overlap(side), 0
             roomy = overlap <= 0.75 * room or (not geometry.baked and (overlap <= USUAL_OVERLAP or tile))
@@ -166,11 +174,19 @@ class Stage(Step):
             fades.append(int(blended * geometry.scale / 2) * (len(cuts[-1].starts) > 1))
         return Tiles((cuts[0], cuts[1]), (fades[0], fades[1]))
 
-    def _tile(self, picture: Picture, tiles: Tiles, starts: tuple[int, int]) -> Picture:
-        sizes = [cuts.size for cuts in tiles.cuts]
-        if isinstance(picture, Tensor):
-            return self._window(self.ops, picture, starts, sizes)
-        return self._window(HOST, HostTensor(picture), starts, sizes).array
+    def _rows(self, picture: Picture, tiles: Tiles) -> Iterator[Iterator[Picture]]:
+        """The tiles of the picture, row by row."""
+        sizes, lead = [cuts.size for cuts in tiles.cuts], self.geometry.lead(0)
+
+        def row(top: int) -> Iterator[Picture]:
+            if isinstance(picture, Tensor):
+                yield from (self._window(self.ops, picture, (top, left), sizes) for left in tiles.cuts[1].starts)
+                return
+            first = max(top - lead, 0)
+            band = HostTensor(picture[first : top - lead + sizes[0]])
+            yield from (self._window(HOST, band, (top - first, left), sizes).array for left in tiles.cuts[1].starts)
+
+        return map(row, tiles.cuts[0].starts)
 
     def _statistics(self, picture: Picture, run: Run, tiles: Tiles) -> dict[str, Any]:
         """Each round of statistics takes one pass over the tiles, as far into the model as they lie."""
@@ -179,36 +195,46 @@ class Stage(Step):
         for statistics in core.rounds:
             feeds |= {statistic.name: statistic.start() for statistic in statistics}
             parts = [_parts(statistic, tiles, core.survey) for statistic in statistics]
-            for starts in itertools.product(tiles.cuts[0].starts, tiles.cuts[1].starts):
+            for tile in itertools.chain.from_iterable(self._rows(picture, tiles)):
                 given = {statistic.part: next(part) for statistic, part in zip(statistics, parts, strict=True)}
                 names = tuple(statistic.updated for statistic in statistics)
-                values = core.tiles.values(names, self._tile(picture, tiles, starts), run, feeds | given)
+                values = core.tiles.values(names, tile, run, feeds | given)
                 feeds |= {statistic.name: value for statistic, value in zip(statistics, values, strict=True)}
                 run.report(self._tile_work(core, tiles) / 2)
         return feeds
 
     def _bands(
-        self, picture: Picture, dtype: np.dtype | None, run: Run, tiles: Tiles, feeds: dict[str, Any]
-    ) -> Iterator[list[Tensor]]:
-        """The result of each row of tiles, in parts to lay side by side."""
+        self,
+        picture: Picture,
+        dtype: np.dtype | None,
+        run: Run,
+        tiles: Tiles,
+        feeds: dict[str, Any],
+        report: Callable[[float], None],
+    ) -> Iterator[Iterable[Tensor]]:
+        """The result from the top down, in parts to lay side by side. Each is made when it is asked for."""
         shape = shape_of(picture)
         core, (ops, axis) = self._core(shape[2]), (self.ops, 2) if dtype is None else (HOST, 0)
 
-        def places(side: int) -> list[tuple[int, range]]:
+        def kept(side: int) -> list[range]:
             cuts, found, fade = tiles.cuts[side], core.survey, tiles.fades[side]
             count = found.outputs[0].shape[2 + side]
             track = found.tracks[side] if found.tracks and not fade else Track(0, count, 1 / self.geometry.scale)
-            kept = pieces(cuts.shares(track, found.size[side]), self.geometry.kept(side, shape[side]), fade)
-            return list(zip(cuts.starts, kept, strict=True))
+            return pieces(cuts.shares(track, found.size[side]), self.geometry.kept(side, shape[side]), fade)
 
-        def result(top: int, rows: range, left: int, columns: range) -> Tensor:
-            tile = core.tiles(self._tile(picture, tiles, (top, left)), dtype, run, feeds)
-            run.report(self._tile_work(core, tiles))
-            return ops._slice(tile if isinstance(tile, Tensor) else HostTensor(tile), {axis: rows, axis + 1: columns})
+        def result(tile: Picture, rows: range, columns: range) -> Tensor:
+            whole = as_tensor(core.tiles(tile, dtype, run, feeds))
+            report(self._tile_work(core, tiles))
+            return ops._slice(whole, {axis: rows, axis + 1: columns})
 
-        for row in places(0):
-            parts = (result(*row, *column) for column in places(1))
-            yield list(stitched(ops, parts, axis + 1, tiles.fades[1]))
+        def band(row: Iterator[Picture], rows: range) -> Iterator[Tensor]:
+            return stitched(ops, map(result, row, itertools.repeat(rows), kept(1)), axis + 1, tiles.fades[1])
+
+        bands = map(band, self._rows(picture, tiles), kept(0))
+        if not tiles.fades[0]:
+            return bands
+        joined = (ops.concat(*parts, axis=axis + 1) for parts in bands)
+        return ([strip] for strip in stitched(ops, joined, axis, tiles.fades[0]))
 
 
 def _parts(statistic: Statistic, tiles: Tiles, found: Survey) -> Iterator[list[Tensor]]:

@@ -1,18 +1,20 @@
-"""The steps of a filter, other than the models themselves: resampling, masks and averaging."""
+"""The steps of a filter, other than the models themselves: resampling and masks."""
 
 from __future__ import annotations
 
-import itertools
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from pixelops.cpu.ops import CPUOps
+from pixelops.imaging.frames import converted, has_alpha, strips
 from pixelops.imaging.planes import Picture, Taps, bicubic, join_alpha, resample, shape_of, split_alpha
 from pixelops.imaging.program import Program, Run
+from pixelops.imaging.stream import Stream
 from pixelops.imaging.survey import Size
 from pixelops.lru import Lru
 from pixelops.tensor import Shape, Tensor
@@ -41,6 +43,10 @@ class Step(ABC):
     def work(self, shape: Shape, run: Run) -> float:
         """The total that a call reports, about one for a multiplication."""
 
+    def reach(self, shape: Shape) -> tuple[int, int] | None:
+        """If a part of the picture can be filtered alone: the margin that it needs, and where it may start."""
+        return None
+
 
 class Resampler:
     """Brings pictures to any size, in bands of rows if they are large."""
@@ -55,24 +61,29 @@ class Resampler:
 
     def __call__(self, picture: Picture, size: Size, dtype: np.dtype | None, run: Run) -> Picture:
         shape = shape_of(picture)
-        if shape[:2] == size and (
-            isinstance(picture, Tensor) if dtype is None else picture.ndim == 3 and picture.dtype == dtype
-        ):
+        if shape[:2] == size and (isinstance(picture, Tensor) if dtype is None else _holds(picture, dtype)):
             return picture
         if dtype is None or isinstance(picture, Tensor) or (bands := self.bands(shape, size, run)) == 1:
             program = self._programs.get((shape[:2], size), lambda: self._program(*map(bicubic, shape, size)))
             return program(picture, dtype, run)
         (indices, weights), columns = map(bicubic, shape, size)
-        result, height = np.empty((*size, shape[2]), dtype), math.ceil(size[0] / bands)
-        for top in range(0, size[0], height):
-            band = np.s_[:, top : top + height]
-            first, last = indices[band].min(), indices[band].max()
-            program = self._program((indices[band] - first, weights[band]), columns)
-            result[top : top + height] = program(picture[first : last + 1], dtype, run)
-        return result
+        height = math.ceil(size[0] / bands)
+
+        def pieces() -> Iterator[Any]:
+            for top in range(0, size[0], height):
+                band = np.s_[:, top : top + height]
+                first, last = indices[band].min(), indices[band].max()
+                program = self._program((indices[band] - first, weights[band]), columns)
+                yield program(picture[first : last + 1], dtype, run)
+
+        return Stream((*size, shape[2]), dtype, pieces)
 
     def _program(self, rows: Taps, columns: Taps) -> Program:
         return Program(self._ops, before=partial(_resample_visible, rows=rows, columns=columns))
+
+
+def _holds(picture: Picture, dtype: np.dtype) -> bool:
+    return not isinstance(picture, Tensor) and picture.dtype == dtype
 
 
 def _resample_visible(ops: CPUOps, planes: Tensor, rows: Taps, columns: Taps) -> Tensor:
@@ -109,49 +120,20 @@ class Masking(Step):
         mask = self._model(given, run.between, run)
         if not self._cutout:
             return self._resample(mask, (height, width), dtype, run)
-        picture, mask = (self._resample(x, (height, width), dtype, run) for x in (picture, mask))
-        if isinstance(picture, Tensor):
-            colours, alpha = split_alpha(self._ops, picture)
-            return join_alpha(self._ops, colours, mask if alpha is None else self._ops.min(alpha, mask))  # type: ignore[arg-type]
-        if picture.shape[2] % 2:
-            return np.dstack([picture, mask])
-        return np.dstack([picture[..., :-1], np.minimum(picture[..., -1:], mask)])
+        if dtype is not None and not isinstance(picture, Tensor):
+            mask = self._resample(mask, (height, width), dtype, run)
+            return Stream(self.result_shape(shape_of(picture)), dtype, partial(_cut_out, picture, mask, dtype))
+        planes, mask = (cast(Tensor, self._resample(x, (height, width), None, run)) for x in (picture, mask))
+        colours, alpha = split_alpha(self._ops, planes)
+        cut = join_alpha(self._ops, colours, mask if alpha is None else self._ops.min(alpha, mask))
+        return self._resample(cut, (height, width), dtype, run)
 
 
-class Averaging(Step):
-    """The mean of a step's results for the eight flips and rotations of a picture."""
-
-    def __init__(self, ops: CPUOps, step: Step) -> None:
-        self._ops, self._step, self._resample = ops, step, Resampler(ops)
-
-    def result_shape(self, shape: Shape) -> Shape:
-        return self._step.result_shape(shape)
-
-    def fits(self, shape: Shape, run: Run) -> bool:
-        turned = (shape[1], shape[0], shape[2])
-        room = 4 * planes_bytes(shape, self.result_shape(shape)) <= run.budget
-        return room and self._step.fits(shape, run) and self._step.fits(turned, run)
-
-    def work(self, shape: Shape, run: Run) -> float:
-        return 4 * (self._step.work(shape, run) + self._step.work((shape[1], shape[0], shape[2]), run))
-
-    def __call__(self, picture: Picture, dtype: np.dtype | None, run: Run) -> Picture:
-        shape = shape_of(picture)
-        height, width, channels = self.result_shape(shape)
-        turns = itertools.product((1, -1), (1, -1), (False, True))
-        if run.between is None:
-            ops, planes = self._ops, self._resample(picture, (shape[0], shape[1]), None, run)
-            results = [_turn(ops, self._step(_turn(ops, planes, *turn), None, run), *turn, back=True) for turn in turns]
-            return self._resample(ops.mean(*results), (height, width), dtype, run)
-        total = np.zeros((height, width, channels), np.float32)
-        for down, across, swap in turns:
-            result = self._step(picture[::down, ::across].swapaxes(0, int(swap)), run.between, run)  # type: ignore[index]
-            total[::down, ::across] += result.swapaxes(0, int(swap))  # type: ignore[union-attr]
-        total /= 8 * (1 if run.between.kind == "f" else np.iinfo(run.between).max)
-        return self._resample(total, (height, width), dtype, run)
-
-
-def _turn(ops: CPUOps, planes: Any, down: int, across: int, swap: bool, back: bool = False) -> Tensor:
-    planes = ops.transpose(planes, perm=(0, 1, 3, 2)) if swap and back else planes
-    planes = ops._slice(planes, {2: range(planes.shape[2])[::down], 3: range(planes.shape[3])[::across]})
-    return ops.transpose(planes, perm=(0, 1, 3, 2)) if swap and not back else planes
+def _cut_out(picture: Any, mask: Any, dtype: np.dtype) -> Iterator[np.ndarray]:
+    picture = picture.twin() if isinstance(picture, Stream) else picture  # the mask may be reading it too
+    for rows in strips(*picture.shape[:2]):
+        pixels = converted(picture[rows], dtype)
+        if has_alpha(pixels.shape[2]):
+            yield np.dstack([pixels[..., :-1], np.minimum(pixels[..., -1:], mask[rows])])
+        else:
+            yield np.dstack([pixels, mask[rows]])

@@ -134,7 +134,7 @@ print(memory("VmHWM:") - before)
 def test_large_pictures_need_three_times_the_input_plus_the_output(models):
     os.mkdir("in")
     for name in ("a.jpg", "b.jpg", "c.jpg"):
-        Image.fromarray(smooth()).resize((3000, 3000)).save(f"in/{name}")
+        Image.fromarray(smooth()).resize((3500, 3500)).save(f"in/{name}")
     peak = int(subprocess.check_output([sys.executable, "-c", MEASURE_MEMORY, models["identity"]]))
-    assert 4 < peak / (3000 * 3000 * 3) < 3 + 4
+    assert 4 < peak / (3500 * 3500 * 3) < 3 + 4
     assert error(opened("out/c.jpg").resize((48, 32)), smooth()) < 1

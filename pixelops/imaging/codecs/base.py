@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
-from typing import Any, BinaryIO
+from collections.abc import Callable, Iterator
+from typing import Any, BinaryIO, TypeVar
 
+import numpy as np
 from PIL import Image, ImageFile
 
 from pixelops.imaging import metadata
 from pixelops.imaging.frames import Extent, Frame, Picture, strips
-from pixelops.imaging.pictures import read_frames, to_image
+from pixelops.imaging.overlap import ahead
+from pixelops.imaging.pictures import read_frames, take_image
 
-LARGE_PIXELS = 16_000_000
+Result = TypeVar("Result")
 
 
 class Codec:
@@ -46,16 +48,7 @@ class Codec:
         first.save(file, self.plugin.format, **options | self.options(picture, quality))
 
     def image(self, frame: Frame) -> Image.Image:
-        height, width, channels = frame.pixels.shape
-        if channels != 3 or height * width < LARGE_PIXELS:
-            return to_image(frame.pixels)
-        # Pillow shares an array of one or four channels, but copies one of three. So the array shrinks as it does.
-        image = Image.new("RGB", (width, height), None)
-        for rows in reversed(list(strips(height, width))):
-            image.paste(to_image(frame.pixels[rows]), (0, rows.start))
-            with contextlib.suppress(ValueError):  # something else holds on to it
-                frame.pixels.resize((rows.start, width, channels))
-        return image
+        return take_image(frame)
 
     def tags(self, frame: Frame) -> dict[str, Any]:
         """A frame's metadata, as the keywords of Pillow's `save`."""
@@ -66,6 +59,11 @@ class Codec:
     def options(self, picture: Picture, quality: int) -> dict[str, Any]:
         """The format's own keywords for Pillow's `save`."""
         return {}
+
+
+def by_strips(encode: Callable[[slice], Result], pixels: np.ndarray, multiple: int = 1) -> Iterator[Result]:
+    """Each run of rows encoded, on threads. Pillow would use one core, and a copy of the picture a third larger."""
+    return ahead(encode, strips(pixels.shape[0], pixels.shape[1], multiple), lambda _: 0)
 
 
 def head(file: BinaryIO) -> bytes:

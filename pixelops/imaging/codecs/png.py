@@ -1,10 +1,12 @@
-"""PNG and animated PNG. imagecodecs does the 16-bit colour that Pillow cannot hold."""
+"""PNG and animated PNG. imagecodecs reads the 16-bit colour that Pillow cannot hold."""
 
 from __future__ import annotations
 
 import io
 import re
 import struct
+import zlib
+from functools import partial
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -13,11 +15,14 @@ from PIL import Image, PngImagePlugin
 from pixelops.errors import PictureError
 from pixelops.extras import require
 from pixelops.imaging import metadata
-from pixelops.imaging.codecs.base import Codec, head
+from pixelops.imaging.codecs.base import Codec, by_strips, head
 from pixelops.imaging.frames import Frame, Picture, upright
 from pixelops.imaging.pictures import is_cut_to_8_bits, read_frames
 
-HEADER_BYTES = 33  # the signature and the IHDR chunk
+SIGNATURE_BYTES, HEADER_BYTES = 8, 33  # the header ends with the IHDR chunk
+COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by channels
+PAETH = 4
+LEVEL = 4  # of zlib. Its usual 6 takes well over twice as long, and makes photos no smaller.
 XMP_KEY = "XML:com.adobe.xmp"
 
 
@@ -35,21 +40,27 @@ class Png(Codec):
         return picture
 
     def check(self, picture: Picture, shape: tuple[int, ...]) -> str | None:
-        if picture.bits > 8 and shape[2] > 1:
-            require("imagecodecs", "photo", "16-bit colour")
         return "an animation of more than 8 bits" if picture.bits > 8 and len(picture.frames) > 1 else None
 
     def write(self, picture: Picture, file: BinaryIO, quality: int) -> None:
-        frame = picture.frames[0]
-        if picture.bits == 8 or frame.pixels.shape[2] == 1:
+        if len(picture.frames) > 1:
             return super().write(picture, file, quality)
-        encode = require("imagecodecs", "photo", "16-bit colour").png_encode
-        data = memoryview(encode(np.ascontiguousarray(frame.pixels)))
-        # Pillow writes the metadata for a picture of one pixel, and its chunks are moved over.
+        frame = picture.frames[0]
+        height, width, channels = frame.pixels.shape
+        # Pillow writes the metadata, for a picture of one pixel.
         dot = io.BytesIO()
         Image.new("L", (1, 1)).save(dot, "PNG", **self.tags(frame), **self.options(picture, quality))
-        chunks = dot.getvalue()[HEADER_BYTES : dot.getvalue().rindex(b"IDAT") - 4]
-        file.writelines([data[:HEADER_BYTES], chunks, data[HEADER_BYTES:]])
+        data, put = dot.getvalue(), partial(PngImagePlugin.putchunk, file)
+        file.write(data[:SIGNATURE_BYTES])
+        put(b"IHDR", struct.pack(">2I2B3x", width, height, 8 * frame.pixels.itemsize, COLOUR_TYPES[channels]))
+        file.write(data[HEADER_BYTES : data.rindex(b"IDAT") - 4])
+        empty, checksum = zlib.compress(b""), zlib.adler32(b"")
+        put(b"IDAT", empty[:2])
+        for lines, compressed in by_strips(partial(_compress, frame.pixels), frame.pixels):
+            checksum = zlib.adler32(lines, checksum)
+            put(b"IDAT", compressed)
+        put(b"IDAT", empty[2:-4], struct.pack(">I", checksum))
+        put(b"IEND")
 
     def options(self, picture: Picture, quality: int) -> dict[str, Any]:
         """The chunks that Pillow does not write by itself."""
@@ -66,7 +77,7 @@ class Png(Codec):
             chunks.add_itxt(XMP_KEY, info["xmp"].decode(errors="replace"))
         for key, value in info.get("text", {}).items():
             chunks.add_text(key, value)
-        return {"pnginfo": chunks}
+        return {"pnginfo": chunks, "compress_level": LEVEL}
 
     def _read_deep(self, image: PngImagePlugin.PngImageFile, file: BinaryIO) -> Picture:
         if image.is_animated:
@@ -78,3 +89,17 @@ class Png(Codec):
         file.seek(0)
         picture.frames.append(Frame(upright(decode(file.read()), orientation), info))
         return picture
+
+
+def _compress(pixels: np.ndarray, rows: slice) -> tuple[bytes, bytes]:
+    """These rows less what Paeth's rule predicts, and those as deflate blocks that others may follow."""
+    around = np.ascontiguousarray(pixels[max(rows.start - 1, 0) : rows.stop], pixels.dtype.newbyteorder(">"))
+    around = np.pad(around.view(np.uint8), [(int(rows.start == 0), 0), (1, 0), (0, 0)])
+    here, left, above, corner = around[1:, 1:], around[1:, :-1], around[:-1, 1:], around[:-1, :-1]
+    across, down = above - corner.astype(np.int16), left - corner.astype(np.int16)
+    off_left, off_above, off_corner = np.abs(across), np.abs(down), np.abs(across + down)
+    other = np.where(off_above <= off_corner, above, corner)
+    errors = here - np.where(off_left <= np.minimum(off_above, off_corner), left, other)
+    lines = np.pad(errors.reshape(len(errors), -1), [(0, 0), (1, 0)], constant_values=PAETH).tobytes()
+    deflate = zlib.compressobj(LEVEL, wbits=-zlib.MAX_WBITS, strategy=zlib.Z_FILTERED)
+    return lines, deflate.compress(lines) + deflate.flush(zlib.Z_SYNC_FLUSH)

@@ -1,4 +1,4 @@
-"""JPEG, BMP, WebP and GIF: Pillow does all but a few details."""
+"""BMP, WebP and GIF: Pillow does all but a few details."""
 
 from __future__ import annotations
 
@@ -7,28 +7,11 @@ import struct
 from typing import Any, BinaryIO
 
 import numpy as np
-from PIL import BmpImagePlugin, GifImagePlugin, Image, ImageFile, JpegImagePlugin, WebPImagePlugin
+from PIL import BmpImagePlugin, GifImagePlugin, Image, WebPImagePlugin
 
 from pixelops.imaging.codecs.base import Codec, head
 from pixelops.imaging.frames import Frame, Picture, has_alpha, strips
 from pixelops.imaging.pictures import to_image
-
-
-class Jpeg(Codec):
-    plugin = JpegImagePlugin.JpegImageFile  # reads a camera's MPO as its first photo
-
-    def open(self, file: BinaryIO) -> ImageFile.ImageFile:
-        image = super().open(file)
-        if image.info.get("jfif_unit") not in (1, 2):
-            image.info.pop("dpi", None)  # Pillow's guess; EXIF may state the true one
-        return image
-
-    def options(self, picture: Picture, quality: int) -> dict[str, Any]:
-        return {"quality": quality, "subsampling": "4:4:4" if quality >= 90 else "4:2:0"}
-
-    def check(self, picture: Picture, shape: tuple[int, ...]) -> str | None:
-        longest = max(len(picture.frames[0].info.get(key, b"")) for key in ("exif", "xmp"))
-        return "over 64 kB of EXIF or XMP" if longest > 65400 else None
 
 
 class Bmp(Codec):
@@ -37,16 +20,22 @@ class Bmp(Codec):
     def write(self, picture: Picture, file: BinaryIO, quality: int) -> None:
         frame = picture.frames[0]
         height, width, channels = frame.pixels.shape
-        if not has_alpha(channels):
+        if channels == 1:
             return super().write(picture, file, quality)
         # Readers ignore the alpha under Pillow's header. That of version 4 says where it lies.
-        size, per_metre = 4 * width * height, (round(dpi / 0.0254) for dpi in frame.info.get("dpi", (96, 96)))
-        masks = 0xFF0000, 0xFF00, 0xFF, 0xFF000000
-        header = struct.pack("<3I2H4I8x4I4s48x", 108, width, height, 1, 32, 3, size, *per_metre, *masks, b"BGRs")
+        order = {2: [0, 0, 0, 1], 3: [2, 1, 0], 4: [2, 1, 0, 3]}[channels]
+        padding, per_metre = -width * len(order) % 4, (round(dpi / 0.0254) for dpi in frame.info.get("dpi", (96, 96)))
+        size, masks = (width * len(order) + padding) * height, (0xFF0000, 0xFF00, 0xFF, 0xFF000000)
+        storage = (32, 3, size, *per_metre, *masks) if has_alpha(channels) else (24, 0, size, *per_metre, 0, 0, 0, 0)
+        header = struct.pack("<3I2H4I8x4I4s48x", 108, width, height, 1, *storage, b"BGRs")
         start = 14 + len(header)
         file.write(struct.pack("<2sI4xI", b"BM", start + size, start) + header)
         for rows in strips(height, width):
-            file.write(frame.pixels[::-1][rows][..., [2, 1, 0, 3] if channels == 4 else [0, 0, 0, 1]].tobytes())
+            lines = frame.pixels[::-1][rows][..., order].reshape(-1, width * len(order))
+            file.write(np.pad(lines, [(0, 0), (0, padding)]).tobytes())
+
+    def check(self, picture: Picture, shape: tuple[int, ...]) -> str | None:
+        return "more than 4 GB" if shape[0] * shape[1] * (4 if has_alpha(shape[2]) else shape[2]) > 4 * 10**9 else None
 
 
 class Webp(Codec):

@@ -6,6 +6,7 @@ import itertools
 import math
 import struct
 import zlib
+from functools import partial
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -14,7 +15,7 @@ from PIL import ExifTags, Image, TiffImagePlugin
 from pixelops.errors import PictureError
 from pixelops.extras import require
 from pixelops.imaging import metadata
-from pixelops.imaging.codecs.base import Codec, head
+from pixelops.imaging.codecs.base import Codec, by_strips, head
 from pixelops.imaging.frames import Extent, Frame, Picture, has_alpha, rescale, strips, unpremultiply, upright
 from pixelops.imaging.metadata import Tag
 from pixelops.imaging.pictures import to_frame
@@ -56,13 +57,17 @@ class Tiff(Codec):
         """Pillow writes neither deep colour nor compressed pages with EXIF, so it lays out the tags alone."""
         file.write(b"II*\0" + struct.pack("<I", 8))
         for frame in picture.frames:
-            data = [_compress(frame.pixels[rows]) for rows in strips(*frame.pixels.shape[:2])]
-            tags = _directory(frame, [len(strip) for strip in data])
-            block = bytearray(tags.tobytes(file.tell()))
+            # The tags come first, and take the same room whatever the strips' lengths turn out to be.
+            start, lengths = file.tell(), [0 for _ in strips(*frame.pixels.shape[:2])]
+            file.write(_directory(frame, lengths).tobytes(start))
+            lengths = list(map(file.write, by_strips(partial(_compress, frame.pixels), frame.pixels)))
+            tags, end = _directory(frame, lengths), file.tell()
+            block = bytearray(tags.tobytes(start))
             if frame is not picture.frames[-1]:
-                following = file.tell() + len(block) + sum(map(len, data))
-                struct.pack_into("<I", block, 2 + 12 * len(tags), following)
-            file.writelines([block, *data])
+                struct.pack_into("<I", block, 2 + 12 * len(tags), end)
+            file.seek(start)
+            file.write(block)
+            file.seek(end)
 
 
 def _pages(file: BinaryIO) -> list[tuple[int, Image.Exif]]:
@@ -118,7 +123,8 @@ def _read_deep(page: Any, tags: Image.Exif, notes: list[str]) -> Frame:
     return Frame(upright(pixels, orientation), info)
 
 
-def _compress(strip: np.ndarray) -> bytes:
+def _compress(pixels: np.ndarray, rows: slice) -> bytes:
+    strip = pixels[rows]
     if strip.dtype.kind == "u":
         strip = np.diff(strip, axis=1, prepend=strip.dtype.type(0))
     data = zlib.compress(strip.astype(strip.dtype.newbyteorder("<")).tobytes(), 3)
