@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
@@ -16,9 +15,10 @@ def is_float(dtype: np.dtype) -> bool:
     return dtype.kind == "f" or (dtype.kind == "V" and "float" in dtype.name)
 
 
-class Tensor(ABC):
+class Tensor:
     """An array that an operator takes or gives."""
 
+    # Not an ABC, which would make every `isinstance` several times slower.
     __slots__ = ("__weakref__", "constant", "dtype", "shape")
 
     device_type: str
@@ -36,9 +36,9 @@ class Tensor(ABC):
         return math.prod(self.shape)
 
     @property
-    @abstractmethod
     def array(self) -> np.ndarray:
         """The values, possibly shared and read-only. Waits for the GPU if they are there."""
+        raise NotImplementedError
 
     def numpy(self) -> np.ndarray:
         """The values, in an array that the caller owns."""
@@ -59,9 +59,9 @@ class HostTensor(Tensor):
     device_type = "cpu"
 
     def __init__(self, array: np.ndarray | np.generic, *, constant: bool = False) -> None:
-        self._array = np.asarray(array).view()
-        self._array.flags.writeable = False
-        self.shape, self.dtype, self.constant = self._array.shape, self._array.dtype, constant
+        self._array = view = np.asarray(array).view()
+        view.setflags(write=False)
+        self.shape, self.dtype, self.constant = view.shape, view.dtype, constant
 
     @property
     def array(self) -> np.ndarray:

@@ -9,9 +9,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pixelops import limits
-from pixelops.cpu.windows import conv, pool
+from pixelops.cpu.conv import conv
+from pixelops.cpu.windows import pool
 from pixelops.errors import InputError
 from pixelops.ops import fallbacks
+from pixelops.ops.arguments import broadcast
 from pixelops.ops.geometry import padded_shape
 from pixelops.ops.operators import Operators
 from pixelops.ops.primitives import Formula, Reduction, Widths, identity_of
@@ -21,16 +23,27 @@ from pixelops.tensor import HostTensor, Tensor, is_float
 
 Self = TypeVar("Self", bound="CPUOps")
 
+RECYCLED_BYTES = 31 << 20  # glibc learns from blocks of up to 32 MiB
+BUFFERED = 512  # elements. To broadcast, NumPy copies runs that are shorter than its buffer.
+
 UFUNCS: dict[str, np.ufunc] = {"sum": np.add, "prod": np.multiply, "max": np.maximum, "min": np.minimum}
 
 
 def widened(x: Tensor) -> np.ndarray:
     """Narrow floats are computed in float32, as in shaders."""
-    return x.array.astype(np.float32) if is_float(x.dtype) and x.dtype.itemsize < 4 else x.array
+    return x.array.astype(np.float32) if x.dtype.itemsize < 4 and is_float(x.dtype) else x.array
 
 
 def result_of(array: Any, dtype: np.dtype, *sources: Tensor) -> Tensor:
     return HostTensor(np.asarray(array).astype(dtype, copy=False), constant=all(x.constant for x in sources))
+
+
+def matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """NumPy would multiply each matrix of a batch alone, and have BLAS rearrange shared weights for each."""
+    if a.ndim == 2 or math.prod(b.shape[:-2]) != 1:
+        return a @ b
+    rows = a.reshape(math.prod(a.shape[:-1]), a.shape[-1])
+    return (rows @ b.reshape(b.shape[-2:])).reshape(*a.shape[:-1], b.shape[-1])
 
 
 def check_indices(low: int, high: int, size: int) -> None:
@@ -51,6 +64,11 @@ class CPUOps(Operators):
     """Runs operators one at a time. Methods take arrays or Tensors and give Tensors."""
 
     device_type = "cpu"
+
+    def __init__(self) -> None:
+        # glibc hands free memory back to the system, to be faulted in again by the next layer, unless it has seen
+        # a larger block come and go. This one is never touched, so it costs nothing.
+        np.empty(RECYCLED_BYTES, np.uint8)
 
     def tensor(self, value: Any) -> Tensor:
         """Capture an array on this device."""
@@ -77,8 +95,10 @@ class CPUOps(Operators):
     def _map(self, formula: Formula, operands: Sequence[Tensor], dtype: np.dtype) -> Tensor:
         self._on_host(formula.name, operands)
         if len(shapes := {x.shape for x in operands} - {()}) > 1:
-            limits.check_size(np.broadcast_shapes(*shapes))
+            limits.check_size(broadcast(formula.name, *shapes))
         with np.errstate(all="ignore"):
+            if len(shapes) > 1:
+                np.setbufsize(BUFFERED)  # until the end of this block
             return result_of(formula.numpy(*map(widened, operands)), dtype, *operands)
 
     def _view(self, x: Tensor, view: View) -> Tensor:
@@ -103,8 +123,9 @@ class CPUOps(Operators):
 
     def _reduce(self, kind: Reduction, x: Tensor, axes: Sequence[int]) -> Tensor:
         self._on_host("Reduce", [x])
-        # NumPy sums pairwise only along the last axis; along the others a float32 total would drift.
-        total = np.float64 if kind == "sum" and is_float(x.dtype) else None
+        # NumPy sums pairwise only along a run in memory; any other float32 total would drift.
+        one_run = x.array.flags.c_contiguous and min(axes, default=0) == x.ndim - len(axes)
+        total = np.float64 if kind == "sum" and is_float(x.dtype) and not one_run else None
         with np.errstate(all="ignore"):
             start = identity_of(kind, x.dtype)
             reduced = UFUNCS[kind].reduce(widened(x), tuple(axes), total, keepdims=True, initial=start)
@@ -125,7 +146,7 @@ class CPUOps(Operators):
         self._on_host("MatMul", [a, b])
         check_matmul(a, b)
         with np.errstate(all="ignore"):
-            return result_of(widened(a) @ widened(b), a.dtype, a, b)
+            return result_of(matmul(widened(a), widened(b)), a.dtype, a, b)
 
     def _scan(self, x: Tensor, axis: int) -> Tensor:
         self._on_host("CumSum", [x])

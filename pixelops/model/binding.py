@@ -15,7 +15,7 @@ from pixelops.model.graph import Compute
 from pixelops.model.wrapper import NodeWrapper
 from pixelops.ops.custom import CustomOperator
 from pixelops.ops.operators import Operators
-from pixelops.ops.registry import Operator, choices
+from pixelops.ops.registry import Operator, choices, input_names
 from pixelops.tensor import Tensor, constant
 
 
@@ -31,7 +31,7 @@ def signature_of(operator: Operator) -> Signature:
     method = getattr(Operators, operator.method)
     parameters = list(inspect.signature(method).parameters.values())[1:]
     return Signature(
-        inputs=tuple(p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)),
+        inputs=input_names(method),
         variadic=any(p.kind is p.VAR_POSITIONAL for p in parameters),
         attributes={p.name: choices(method).get(p.name, ()) for p in parameters if p.kind is p.KEYWORD_ONLY},
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -60,6 +61,7 @@ def axes_of(axes: Iterable[int], rank: int) -> list[int]:
     return settled
 
 
+@functools.lru_cache(1024)
 def broadcast(what: str, *shapes: Shape) -> Shape:
     try:
         return np.broadcast_shapes(*shapes)

@@ -17,13 +17,12 @@ from pixelops.ops.views import Windows
 from pixelops.tensor import Tensor
 
 
-def kernel_windows(what: str, x: Tensor, w: Tensor, kernel_shape: Sizes, strides: Sizes, dilations: Sizes) -> Windows:
+def check_weights(what: str, x: Tensor, w: Tensor, kernel_shape: Sizes) -> None:
     check_rank(what, x, 3)
     check_rank(f"{what}'s weight", w, x.ndim, x.ndim)
     common_dtype(what, (x, w))
     if kernel_shape and tuple(kernel_shape) != w.shape[2:]:
         raise InputError(f"{what}'s kernel_shape {list(kernel_shape)} does not match weights of shape {w.shape}.")
-    return geometry.windows_of(x.shape[2:], w.shape[2:], strides, dilations)
 
 
 def check_channels(what: str, x: Tensor, w: Tensor, group: int, expected: int) -> None:
@@ -48,11 +47,10 @@ class Convolution(Movement):
         pads: Sizes = None,
         strides: Sizes = None,
     ) -> Tensor:
-        windows = kernel_windows("Conv", x, w, kernel_shape, strides, dilations)
+        check_weights("Conv", x, w, kernel_shape)
         check_channels("Conv", x, w, group, w.shape[1] * group)
-        widths = geometry.pads_of(x.shape[2:], windows, pads, auto_pad)
-        geometry.output_sizes("Conv", x.shape[2:], windows, widths)
-        return self._add_bias(self._conv(x, w, windows, widths, group), b)
+        where = geometry.sliding("Conv", x.shape[2:], w.shape[2:], strides, dilations, pads, auto_pad=auto_pad)
+        return self._add_bias(self._conv(x, w, where.windows, where.pads, group), b)
 
     @operator("ConvTranspose")
     def conv_transpose(
@@ -74,7 +72,8 @@ class Convolution(Movement):
 
         The positions that leave one remainder by the stride, a phase, are a convolution with some of the taps.
         """
-        windows = kernel_windows("ConvTranspose", x, w, kernel_shape, strides, dilations)
+        check_weights("ConvTranspose", x, w, kernel_shape)
+        windows = geometry.windows_of(x.shape[2:], w.shape[2:], strides, dilations)
         check_channels("ConvTranspose", x, w, group, w.shape[0])
         kept = kept_positions(x.shape[2:], windows, auto_pad, pads, output_padding, output_shape)
         limits.check("PIECES", math.prod(windows.strides), "phases")

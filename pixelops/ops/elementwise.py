@@ -93,7 +93,7 @@ class Elementwise(Casts):
     atanh = Row("Atanh", np.arctanh, "0.5 * (px_log1p({0}) - px_log1p(-{0}))")
 
     # Activations
-    relu = Row("Relu", lambda x: np.maximum(x, 0), "px_relu({0})", "max({0}, 0)", exact=True)
+    relu = Row("Relu", special.relu, "px_relu({0})", "max({0}, 0)", exact=True)
     relu6 = Row("Relu6", lambda x: np.clip(x, 0, 6), "px_clip({0}, vec4(0.0), vec4(6.0))", domain=OWN)
     leaky_relu = Row("LeakyRelu", special.leaky, "px_leaky({0}, {1})", alpha=0.01)
     thresholded_relu = Row(
@@ -180,12 +180,14 @@ class Elementwise(Casts):
     @operator("Clip", raw=True)
     def clip(self, input: Any, min: Any = None, max: Any = None) -> Tensor:
         x = as_tensor(input)
-        if is_float(x.dtype):  # ONNX's default bounds are finite
-            largest = constant(ml_dtypes.finfo(x.dtype).max, x.dtype)
-            min, max = self.neg(largest) if min is None else min, largest if max is None else max
-        _, *given = alike("Clip", [x, *(bound for bound in (min, max) if bound is not None)])
+        if (min is None or max is None) and is_float(x.dtype):  # ONNX's default bounds are finite
+            largest = ml_dtypes.finfo(x.dtype).max
+            min = constant(-largest, x.dtype) if min is None else min
+            max = constant(largest, x.dtype) if max is None else max
+        x, *given = alike("Clip", [x, *(bound for bound in (min, max) if bound is not None)])
+        check_kind("Clip", x.dtype, "fiu")
         bounds = [self._reshape(bound, ()) if bound.size == 1 else bound for bound in given]
-        return self._apply(MIN if min is None else MAX if max is None else CLIP, x, *bounds) if bounds else x
+        return self._map(MIN if min is None else MAX if max is None else CLIP, [x, *bounds], x.dtype) if bounds else x
 
     @operator("PRelu", raw=True)
     def prelu(self, x: Any, slope: Any) -> Tensor:

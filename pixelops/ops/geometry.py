@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pixelops import limits
 from pixelops.errors import InputError
 from pixelops.ops.primitives import Widths
-from pixelops.ops.views import Pad, Windows
+from pixelops.ops.views import Windows
 from pixelops.tensor import Shape
 
 AutoPad = Literal["NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"]
@@ -21,6 +22,8 @@ def per_axis(name: str, values: Sizes, count: int, least: int) -> Shape:
         return (least,) * count
     if len(values) != count or min(values) < least:
         raise InputError(f"Expected {count} values of at least {least} for {name}, not {list(values)}.")
+    if any(value % 1 for value in values):
+        raise InputError(f"Expected whole numbers for {name}, not {list(values)}.")
     return tuple(map(int, values))
 
 
@@ -70,12 +73,42 @@ def with_overhang(spatial: Shape, windows: Windows, pads: Widths, ceil_mode: int
 
 def padded_shape(shape: Shape, pads: Widths) -> Shape:
     """`pads` are for the last axes."""
-    return Pad(((0, 0),) * (len(shape) - len(pads)) + pads).result_shape(shape)
+    kept = len(shape) - len(pads)
+    return (*shape[:kept], *[size + sum(width) for size, width in zip(shape[kept:], pads, strict=True)])
 
 
-def output_sizes(what: str, spatial: Shape, windows: Windows, pads: Widths) -> Shape:
-    limits.check_size(padded := padded_shape(spatial, pads))
+class Sliding(NamedTuple):
+    windows: Windows
+    asked: Widths  # the pads that the attributes give
+    pads: Widths  # those that hold every window
+    sizes: Shape  # of the result
+
+
+def sliding(
+    what: str, spatial: Shape, *lists: Sizes, auto_pad: str = "NOTSET", ceil_mode: int | None = None
+) -> Sliding:
+    """Settle kernel_shape, strides, dilations and pads, given in that order. Only pools have a `ceil_mode`."""
+    hashable = (None if values is None else tuple(values) for values in lists)
+    return _sliding(what, spatial, *hashable, auto_pad, ceil_mode, (limits.WINDOW, limits.ELEMENTS))
+
+
+@functools.lru_cache(1024)
+def _sliding(
+    what: str,
+    spatial: Shape,
+    kernel: Sizes,
+    strides: Sizes,
+    dilations: Sizes,
+    pads: Sizes,
+    auto_pad: str,
+    ceil_mode: int | None,
+    _limits: object,  # the answer holds only under these
+) -> Sliding:
+    windows = windows_of(spatial, kernel, strides, dilations)
+    asked = pads_of(spatial, windows, pads, auto_pad)
+    needed = asked if ceil_mode is None else with_overhang(spatial, windows, asked, ceil_mode)
+    limits.check_size(padded := padded_shape(spatial, needed))
     sizes = windows.positions(padded)
     if min(sizes) < 1:
         raise InputError(f"{what} needs an input of at least {windows.spans} with its pads, but got {spatial}.")
-    return sizes
+    return Sliding(windows, asked, needed, sizes)

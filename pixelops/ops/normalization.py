@@ -15,7 +15,7 @@ from pixelops.ops.primitives import Formula
 from pixelops.ops.reductions import Reductions
 from pixelops.ops.registry import OWN, operator
 from pixelops.ops.views import Windows
-from pixelops.tensor import Tensor
+from pixelops.tensor import Tensor, constant
 
 
 def squared_deviation(x: np.ndarray, mean: np.ndarray) -> np.ndarray:
@@ -24,15 +24,17 @@ def squared_deviation(x: np.ndarray, mean: np.ndarray) -> np.ndarray:
     return y
 
 
-def normalized(x: np.ndarray, mean: np.ndarray, factor: np.ndarray, bias: np.ndarray) -> np.ndarray:
+def normalized(x: np.ndarray, mean: np.ndarray, *factors_and_bias: np.ndarray) -> np.ndarray:
     y = x - mean
-    y *= factor
-    y += bias
+    for factor in factors_and_bias[:-1]:
+        y *= factor
+    y += factors_and_bias[-1]
     return y
 
 
 SQUARED_DEVIATION = Formula("Normalization", squared_deviation, "({0} - {1}) * ({0} - {1})")
 NORMALIZED = Formula("Normalization", normalized, "({0} - {1}) * {2} + {3}")
+STANDARDIZED = Formula("Normalization", normalized, "({0} - {1}) * {2} * {3} + {4}")
 INVERSE_DEVIATION = Formula("Normalization", lambda variance, e: 1 / np.sqrt(variance + e), "1.0 / px_sqrt({0} + {1})")
 
 
@@ -115,8 +117,8 @@ class Normalization(Reductions):
         check_float("LayerNormalization", x)
         mean, variance = self._moments(x, range(axis_of(axis, x.ndim), x.ndim))
         inverse = self._inverse_deviation(variance, epsilon)
-        y = self.mul(self.mul(self.sub(self._widen(x), mean), inverse), self._fitted("LayerNormalization", scale, x))
-        y = self._cast(y if b is None else self.add(y, self._fitted("LayerNormalization", b, x)), x.dtype)
+        scale, b = (self._fitted("LayerNormalization", given, x) for given in (scale, b or constant(0.0)))
+        y = self._cast(self._map(STANDARDIZED, [x, mean, inverse, scale, b], mean.dtype), x.dtype)
         if outputs == 1:
             return y
         return y, *(self._cast(statistic, dtype_of(stash_type)) for statistic in (mean, inverse)[: outputs - 1])

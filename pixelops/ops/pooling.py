@@ -23,11 +23,8 @@ def layout(
 ) -> tuple[Windows, Widths, Widths]:
     """The windows, the pads asked for, and the pads that hold every window."""
     check_rank(what, x, 3)
-    spatial = x.shape[2:]
-    windows = geometry.windows_of(spatial, kernel, strides, dilations)
-    asked = geometry.pads_of(spatial, windows, pads, auto_pad)
-    needed = geometry.with_overhang(spatial, windows, asked, ceil_mode)
-    sizes = geometry.output_sizes(what, spatial, windows, needed)
+    lists = kernel, strides, dilations, pads
+    windows, asked, needed, sizes = geometry.sliding(what, x.shape[2:], *lists, auto_pad=auto_pad, ceil_mode=ceil_mode)
     limits.check_size(geometry.padded_shape(x.shape, needed))
     limits.check_work((*x.shape[:2], *sizes), math.prod(windows.size))
     return windows, asked, needed

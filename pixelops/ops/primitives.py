@@ -54,6 +54,7 @@ class Primitives(ABC):
     """
 
     device_type: str
+    precision = "fp32"  # how floats are stored
 
     @abstractmethod
     def _map(self, formula: Formula, operands: Sequence[Tensor], dtype: np.dtype) -> Tensor:
@@ -101,6 +102,15 @@ class Primitives(ABC):
 
         Reading a parameter (`axes.array`) needs no announcement.
         """
+
+    @property
+    def _fuses(self) -> bool:
+        """Whether a map or a view with one reader costs no pass over memory, so that recomputing beats keeping."""
+        return self.device_type == "gpu"
+
+    def _keep_digits(self, x: Tensor) -> bool:
+        """See to it that `x`, a convolution or product just made, is never stored as float16. False if it may be."""
+        return self.precision == "fp32"
 
     def _settle(self, tensors: Sequence[Tensor]) -> None:  # noqa: B027
         """Do any deferred work on `tensors` now, and keep the results: they will be read more than once."""

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import functools
+from typing import Any
+
 import ml_dtypes
 import numpy as np
 
@@ -14,12 +17,24 @@ from pixelops.tensor import Tensor, constant, is_float
 
 LIMITS = "float8, 4-bit and 2-bit data on the CPU"
 
-# Clamping comes before the conversion, so the result fits. NaN becomes the lowest value, as in onnxruntime.
-QUANTIZE = Formula(
-    "QuantizeLinear",
-    lambda steps, zero, low, high: np.fmin(np.fmax(np.rint(steps) + zero, low), high).astype(np.int32),
-    "mix(clamp(roundEven({0}) + {1}, {2}, {3}), {2}, isnan({0}))",
-)
+
+def quantized(steps: np.ndarray, zero: np.ndarray, low: Any, high: Any) -> np.ndarray:
+    """Clamping comes before the conversion, so the result fits. NaN becomes the lowest value, as in onnxruntime."""
+    y = np.asarray(np.rint(steps))
+    y += zero
+    y.clip(low, high, out=y)
+    if np.isnan(y.max(initial=0)):
+        y = np.fmax(y, low)
+    return y.astype(np.int32)
+
+
+QUANTIZE = Formula("QuantizeLinear", quantized, "mix(clamp(roundEven({0}) + vec4({1}), {2}, {3}), {2}, isnan({0}))")
+
+
+@functools.cache
+def bounds_of(dtype: np.dtype, held_as: np.dtype) -> tuple[Tensor, Tensor]:
+    bounds = ml_dtypes.iinfo(dtype)
+    return constant(bounds.min, held_as), constant(bounds.max, held_as)
 
 
 class Quantization(Movement):
@@ -50,10 +65,7 @@ class Quantization(Movement):
             zero = self._spread_over(x, self._cast(y_zero_point, steps.dtype), axis, block_size)
         if is_float(dtype):
             return self._cast(steps if y_zero_point is None else self.add(steps, zero), dtype, bool(saturate))
-        bounds = ml_dtypes.iinfo(dtype)
-        return self._map(
-            QUANTIZE, [steps, zero, *(constant(end, steps.dtype) for end in (bounds.min, bounds.max))], dtype
-        )
+        return self._round_to(dtype, steps, zero)
 
     @operator("DequantizeLinear", limits=LIMITS)
     def dequantize_linear(
@@ -71,6 +83,9 @@ class Quantization(Movement):
         if x_zero_point is not None:
             steps = self.sub(steps, self._spread_over(x, self._cast(x_zero_point, scale.dtype), axis, block_size))
         return self._cast(self.mul(steps, scale), dtype_of(output_dtype) if output_dtype else x_scale.dtype)
+
+    def _round_to(self, dtype: np.dtype, steps: Tensor, zero_point: Tensor) -> Tensor:
+        return self._map(QUANTIZE, [steps, zero_point, *bounds_of(dtype, steps.dtype)], dtype)
 
     def _spread_over(self, x: Tensor, values: Tensor, axis: int, block_size: int) -> Tensor:
         """Make scales or zero points, given for the tensor, an axis or blocks, broadcast against `x`."""

@@ -25,6 +25,21 @@ IS_EXTREME = Formula(
 )
 FINITE_OR_ZERO = Formula("Where", lambda x: np.where(np.isinf(x), 0, x), "mix({0}, vec4(0.0), isinf({0}))")
 
+
+def weight(x: np.ndarray, peak: np.ndarray) -> np.ndarray:
+    y = np.asarray(x - peak)
+    return np.exp(y, out=y)
+
+
+WEIGHT = Formula("Softmax", weight, "exp({0} - {1})")
+SHARE = Formula("Softmax", lambda x, peak, total: weight(x, peak) / total, "exp({0} - {1}) / {2}")
+TIED = Formula("LogSoftmax", lambda x, peak: x - peak == 0, "equal({0} - {1}, vec4(0.0))")
+LESSER = Formula(
+    "LogSoftmax",
+    lambda x, peak: weight(x, peak) - (x - peak == 0),
+    "mix(exp({0} - {1}), vec4(0.0), equal({0} - {1}, vec4(0.0)))",
+)
+
 Reducer = Callable[["Reductions", Tensor, Sequence[int]], Tensor]
 
 
@@ -95,24 +110,26 @@ class Reductions(Movement):
     def reduce_log_sum_exp(self, x: Tensor, axes: Sequence[int]) -> Tensor:
         x = self._as_float(x)
         shift = self._apply(FINITE_OR_ZERO, self._over("max", x, axes))
-        return self.add(self.log(self._over("sum", self.exp(self.sub(x, shift)), axes)), shift)
+        return self.add(self.log(self._over("sum", self._map(WEIGHT, [x, shift], x.dtype), axes)), shift)
 
     @operator("Softmax")
     def softmax(self, input: Tensor, *, axis: int = -1) -> Tensor:
         check_float("Softmax", input)
         x, axes = self._widen(input), [axis_of(axis, input.ndim)]
-        weights = self.exp(self.sub(x, self._over("max", x, axes)))
-        return self._cast(self.mul(weights, self.reciprocal(self._over("sum", weights, axes))), input.dtype)
+        peak = self._reduce("max", x, axes)
+        weights = self._map(WEIGHT, [x, peak], x.dtype)
+        total = self._reduce("sum", weights, axes)
+        y = self._map(SHARE, [x, peak, total], x.dtype) if self._fuses else self.div(weights, total)
+        return self._cast(y, input.dtype)
 
     @operator("LogSoftmax")
     def log_softmax(self, input: Tensor, *, axis: int = -1) -> Tensor:
         check_float("LogSoftmax", input)
         x, axes = self._widen(input), [axis_of(axis, input.ndim)]
-        shifted = self.sub(x, self._over("max", x, axes))
+        peak = self._reduce("max", x, axes)
         # The largest element adds exactly 1 to the sum. Keeping that apart keeps the digits of a logarithm near zero.
-        others = self._over("sum", self.where(self.equal(shifted, 0), 0, self.exp(shifted)), axes)
-        ties = self.sub(self._over("sum", self._cast(self.equal(shifted, 0), x.dtype), axes), 1)
-        return self._cast(self.sub(shifted, self.log1p(self.add(others, ties))), input.dtype)
+        others, ties = (self._reduce("sum", self._map(part, [x, peak], x.dtype), axes) for part in (LESSER, TIED))
+        return self._cast(self.sub(self.sub(x, peak), self.log1p(self.add(others, self.sub(ties, 1)))), input.dtype)
 
     @operator("ArgMax", limits="a NaN counts as the maximum")
     def arg_max(self, data: Tensor, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Tensor:

@@ -26,6 +26,7 @@ class Operator:
 
 
 OPERATORS: dict[tuple[str, str], Operator] = {}  # by domain and type
+MICROSOFT = "com.microsoft"
 OWN = "pixelops"  # the domain of the methods that ONNX has no operator for
 
 
@@ -53,6 +54,21 @@ def choices(method: Callable[..., Any]) -> dict[str, tuple[Any, ...]]:
     return {name: get_args(hint) for name, hint in get_type_hints(method).items() if get_origin(hint) is Literal}
 
 
+@functools.cache
+def input_names(method: Callable[..., Any]) -> tuple[str, ...]:
+    parameters = list(inspect.signature(method).parameters.values())[1:]
+    return tuple(p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD)
+
+
+def _settle_keywords(op_type: str, method: Callable[..., Any], keywords: dict[str, Any], raw: bool) -> None:
+    inputs = input_names(method)
+    for name, value in keywords.items():
+        if name in inputs:
+            keywords[name] = value if raw or value is None else as_tensor(value)
+        elif (allowed := choices(method).get(name)) and not (isinstance(value, str) and value in allowed):
+            raise InputError(f"{op_type} expects {name} to be one of {', '.join(allowed)}, not {value!r}.")
+
+
 def operator(
     op_type: str, *, domain: str = "", limits: str = "", raw: bool = False, on_host: bool = False
 ) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
@@ -63,16 +79,14 @@ def operator(
 
     def register(method: Callable[..., Result]) -> Callable[..., Result]:
         OPERATORS[domain, op_type] = Operator(op_type, domain, method.__name__, on_host, limits)
-        inputs = {p.name for p in inspect.signature(method).parameters.values() if p.kind is p.POSITIONAL_OR_KEYWORD}
 
         @functools.wraps(method)
         def call(self: Any, *args: Any, **kwargs: Any) -> Result:
-            for name, value in kwargs.items():
-                if name in inputs:
-                    kwargs[name] = value if raw or value is None else as_tensor(value)
-                elif isinstance(value, str) and value not in (allowed := choices(method).get(name, (value,))):
-                    raise InputError(f"{op_type} expects {name} to be one of {', '.join(allowed)}, not {value!r}.")
-            return method(self, *(args if raw else [None if x is None else as_tensor(x) for x in args]), **kwargs)
+            if kwargs:
+                _settle_keywords(op_type, method, kwargs, raw)
+            if raw:
+                return method(self, *args, **kwargs)
+            return method(self, *[None if x is None else as_tensor(x) for x in args], **kwargs)
 
         return call
 

@@ -33,10 +33,11 @@ def number_like(value: Any, dtype: np.dtype) -> Tensor:
 
 def alike(what: str, values: Sequence[Any]) -> list[Tensor]:
     """Capture operands of one dtype that broadcast together. Python numbers take the dtype of the others."""
-    captured = [as_tensor(value) for value in values]
-    typed = [x for x, value in zip(captured, values, strict=True) if isinstance(value, Tensor | np.ndarray)]
-    dtype = common_dtype(what, typed or [x for x in captured if is_float(x.dtype)][:1] or captured[:1])
-    operands = [x if x.dtype == dtype else number_like(value, dtype) for x, value in zip(captured, values, strict=True)]
+    operands = [as_tensor(value) for value in values]
+    if len({x.dtype for x in operands}) > 1:
+        typed = [x for x, value in zip(operands, values, strict=True) if isinstance(value, Tensor | np.ndarray)]
+        dtype = common_dtype(what, typed or [x for x in operands if is_float(x.dtype)][:1] or operands[:1])
+        operands = [x if x.dtype == dtype else number_like(v, dtype) for x, v in zip(operands, values, strict=True)]
     common_dtype(what, operands)
     if len(shapes := {x.shape for x in operands if x.shape}) > 1:
         broadcast(what, *shapes)

@@ -33,12 +33,20 @@ def erf_by_series(x: np.ndarray) -> np.ndarray:
     return np.where(np.abs(x) > 6, np.sign(x), np.clip(2 / math.sqrt(math.pi) * x * np.exp(-x * x) * total, -1, 1))
 
 
+def relu(x: np.ndarray) -> np.ndarray:
+    """With a single number as the bound, `clip` is three times as fast as `maximum`."""
+    return x.clip(0, np.inf) if x.dtype.kind == "f" else np.maximum(x, 0)
+
+
 def sigmoid(x: np.ndarray) -> np.ndarray:
-    return 1 / (1 + np.exp(-x))
+    y = np.asarray(-x)
+    np.exp(y, out=y)
+    y += 1
+    return np.divide(1, y, out=y)
 
 
 def softplus(x: np.ndarray) -> np.ndarray:
-    return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
+    return relu(x) + np.log1p(np.exp(-np.abs(x)))
 
 
 def leaky(x: np.ndarray, slope: np.ndarray) -> np.ndarray:
@@ -48,7 +56,7 @@ def leaky(x: np.ndarray, slope: np.ndarray) -> np.ndarray:
         return np.maximum(x, scaled, out=scaled)
     if np.all(np.isfinite(slope)):
         y = np.minimum(x, 0) * slope
-        y += np.maximum(x, 0)
+        y += relu(x)
         return y
     return np.where(x < 0, x * slope, x)
 
@@ -59,13 +67,13 @@ def shrink(x: np.ndarray, bias: np.ndarray, lambd: np.ndarray) -> np.ndarray:
 
 def clip(x: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """A NaN bound is no bound, as in onnxruntime."""
-    if x.dtype.kind == "f":
+    if x.dtype.kind == "f" and (low.ndim or high.ndim or not float(low) <= float(high)):
         low, high = np.fmax(low, -np.inf, dtype=x.dtype), np.fmin(high, np.inf, dtype=x.dtype)
-    return np.clip(x, low, high)
+    return x.clip(low, high)
 
 
 def elu(x: np.ndarray, alpha: np.ndarray) -> np.ndarray:
-    return np.maximum(x, 0) + alpha * np.expm1(np.minimum(x, 0))
+    return relu(x) + alpha * np.expm1(x.clip(-np.inf, 0))
 
 
 def divide(a: np.ndarray, b: np.ndarray) -> np.ndarray:

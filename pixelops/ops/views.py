@@ -5,6 +5,8 @@ Arguments are already settled: axes are not negative and everything is in range.
 
 from __future__ import annotations
 
+import functools
+import operator
 from dataclasses import dataclass
 from typing import Any
 
@@ -83,8 +85,18 @@ class Pad:
         return tuple(size + sum(width) for size, width in zip(source, self.widths, strict=True))
 
     def numpy(self, x: np.ndarray) -> np.ndarray:
-        fill = {"constant_values": np.array(self.value, x.dtype)} if self.mode == "constant" else {}
-        return np.pad(x, self.widths, self.mode, **fill)  # type: ignore[call-overload]
+        if self.mode != "constant":
+            return np.pad(x, self.widths, self.mode)  # type: ignore[call-overload]
+        # Unlike `np.pad`, this keeps the order of the axes in memory, and is quick on small arrays.
+        y = np.empty_like(x, shape=self.result_shape(x.shape))
+        inside = y
+        for axis, (before, after) in enumerate(self.widths):
+            if before or after:
+                line, end = inside.swapaxes(0, axis), before + x.shape[axis]
+                line[:before] = line[end:] = self.value
+                inside = line[before:end].swapaxes(0, axis)
+        inside[...] = x
+        return y
 
 
 @dataclass(frozen=True)
@@ -95,7 +107,7 @@ class Windows:
     strides: tuple[int, ...]
     dilations: tuple[int, ...]
 
-    @property
+    @functools.cached_property
     def spans(self) -> tuple[int, ...]:
         """How far a window reaches along each axis."""
         return tuple((size - 1) * dilation + 1 for size, dilation in zip(self.size, self.dilations, strict=True))
@@ -108,9 +120,9 @@ class Windows:
         return (*source[: -len(self.size)], *self.positions(source), *self.size)
 
     def numpy(self, x: np.ndarray) -> np.ndarray:
-        every = np.lib.stride_tricks.sliding_window_view(x, self.spans, tuple(range(-len(self.size), 0)))
-        steps = (1,) * (x.ndim - len(self.size)) + self.strides + self.dilations
-        return every[tuple(slice(None, None, step) for step in steps)]
+        kept, spatial = x.strides[: -len(self.size)], x.strides[-len(self.size) :]
+        steps = map(operator.mul, spatial * 2, self.strides + self.dilations)
+        return np.lib.stride_tricks.as_strided(x, self.result_shape(x.shape), (*kept, *steps), writeable=False)
 
 
 View = Reshape | Permute | Slice | Expand | Repeat | Pad | Windows

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from pixelops import CPUOps, GPUPixelOps
+from pixelops.ops import fallbacks
 from pixelops.ops.host.gguf import FORMATS
 from tests.host.oracle import MICROSOFT, agree, codes, f32, i64, normal
 
@@ -20,10 +22,10 @@ def quantized(rng, dtype, *shape):
 @both_signs
 @pytest.mark.parametrize("per_channel", [False, True])
 @pytest.mark.parametrize("options", [{"pads": [1, 0, 2, 1]}, {"auto_pad": "SAME_LOWER", "strides": [2, 3]}], ids=str)
-def test_qlinear_conv(cpu, rng, dtype, per_channel, options):
+def test_qlinear_conv(ops, rng, dtype, per_channel, options):
     w, w_scale = codes(rng, np.int8, 6, 4, 3, 3) // 2, f32(rng.uniform(0.01, 0.02, 6 if per_channel else ()))
     inputs = *quantized(rng, dtype, 2, 8, 20, 21), w, w_scale, np.int8(0), *parameters(rng, dtype, 0.3)
-    agree(cpu, "QLinearConv", *inputs, rng.integers(-9000, 9000, 6, np.int32), group=2, **options)
+    agree(ops, "QLinearConv", *inputs, rng.integers(-9000, 9000, 6, np.int32), group=2, **options)
 
 
 def test_conv_integer_pads_with_the_zero_point(cpu, rng):
@@ -44,9 +46,9 @@ def test_zero_points_for_rows_and_columns(cpu, rng):
 
 
 @both_signs
-def test_qlinear_matmul(cpu, rng, dtype):
+def test_qlinear_matmul(ops, rng, dtype):
     b = codes(rng, np.int8, 30, 50) // 2, f32(rng.uniform(0.01, 0.02, 50)), np.zeros(50, np.int8)
-    agree(cpu, "QLinearMatMul", *quantized(rng, dtype, 2, 40, 30), *b, *parameters(rng, dtype, 0.3))
+    agree(ops, "QLinearMatMul", *quantized(rng, dtype, 2, 40, 30), *b, *parameters(rng, dtype, 0.3))
 
 
 @pytest.mark.parametrize("shift", [-9, 0, 9])
@@ -57,9 +59,9 @@ def test_dynamic_quantize_linear(cpu, rng, shift):
 @both_signs
 @pytest.mark.parametrize("op_type", ["QLinearAdd", "QLinearMul"])
 @pytest.mark.parametrize("shapes", [[(300, 300)] * 2, [(30, 1, 50), (20, 50)], [(5000,), ()]], ids=str)
-def test_binary(cpu, rng, dtype, op_type, shapes):
+def test_binary(ops, rng, dtype, op_type, shapes):
     a, b = (quantized(rng, dtype, *shape) for shape in shapes)
-    agree(cpu, op_type, *a, *b, *parameters(rng, dtype, 0.1), domain=MICROSOFT)
+    agree(ops, op_type, *a, *b, *parameters(rng, dtype, 0.1), domain=MICROSOFT)
 
 
 @both_signs
@@ -78,26 +80,26 @@ def test_binary(cpu, rng, dtype, op_type, shapes):
     ],
     ids=str,
 )
-def test_unary(cpu, rng, dtype, op_type, scale, options):
+def test_unary(ops, rng, dtype, op_type, scale, options):
     agree(
-        cpu, op_type, *quantized(rng, dtype, 3, 10, 7, 8), *parameters(rng, dtype, scale), domain=MICROSOFT, **options
+        ops, op_type, *quantized(rng, dtype, 3, 10, 7, 8), *parameters(rng, dtype, scale), domain=MICROSOFT, **options
     )
 
 
 @both_signs
-def test_concat_and_where(cpu, rng, dtype):
+def test_concat_and_where(ops, rng, dtype):
     a, b, result = quantized(rng, dtype, 20, 30), quantized(rng, dtype, 1, 30), parameters(rng, dtype, 0.04)
-    agree(cpu, "QLinearConcat", *result, *a, *b, axis=0, domain=MICROSOFT)
-    agree(cpu, "QLinearWhere", rng.random((20, 1)) < 0.5, *a, *b, *result, domain=MICROSOFT)
+    agree(ops, "QLinearConcat", *result, *a, *b, axis=0, domain=MICROSOFT)
+    agree(ops, "QLinearWhere", rng.random((20, 1)) < 0.5, *a, *b, *result, domain=MICROSOFT)
 
 
 @both_signs
 @pytest.mark.parametrize("to_codes", [False, True])
-def test_qgemm(cpu, rng, dtype, to_codes):
+def test_qgemm(ops, rng, dtype, to_codes):
     b = codes(rng, np.int8, 50, 30) // 2, f32(rng.uniform(0.01, 0.02, 50)), np.zeros(50, np.int8)
     inputs = *quantized(rng, dtype, 30, 40), *b, rng.integers(-9000, 9000, 50, np.int32)
     result = parameters(rng, dtype, 0.2) if to_codes else ()
-    agree(cpu, "QGemm", *inputs, *result, alpha=0.7, transA=1, transB=1, domain=MICROSOFT)
+    agree(ops, "QGemm", *inputs, *result, alpha=0.7, transA=1, transB=1, domain=MICROSOFT)
 
 
 def test_products_to_floats(cpu, rng):
@@ -145,3 +147,18 @@ def test_unpack_undoes_pack(cpu, rng, coding, output_type, shape):
     x = rng.integers(0, coding.get("radix") or 2 ** coding["bits"], shape, np.uint8)
     [packed] = agree(cpu, "Pack", x, axis=1, output_type=output_type, reference=True, **coding)
     np.testing.assert_array_equal(cpu.unpack(packed, shape[1], axis=1, **coding), x, strict=True)
+
+
+def test_sums_of_codes_survive_half_precision_storage(rng):
+    """The Transpose makes the sums a tensor of their own, where a plain model fuses them with their rounding."""
+    x, w = quantized(rng, np.uint8, 1, 64, 6, 6), (codes(rng, np.int8, 8, 64, 3, 3), f32(0.01), np.int8(0))
+    inputs = *x, *w, *parameters(rng, np.uint8, 2.0)
+    with GPUPixelOps(precision="fp16") as half:
+        actual = half.transpose(half.qlinear_conv(*inputs)).numpy()
+    np.testing.assert_array_equal(actual.T, agree(CPUOps(), "QLinearConv", *inputs)[0])
+
+
+def test_a_quantised_convolution_runs_in_shaders(gpu, rng):
+    w = codes(rng, np.int8, 8, 4, 3, 3), f32(0.01), np.int8(0)
+    with fallbacks.watching(lambda what, tensors: pytest.fail(f"{what} ran on the CPU")):
+        agree(gpu, "QLinearConv", *quantized(rng, np.uint8, 1, 4, 6, 6), *w, *parameters(rng, np.uint8, 0.3))

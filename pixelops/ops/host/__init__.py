@@ -11,7 +11,7 @@ from pixelops.ops.host.losses import Losses
 from pixelops.ops.host.numeric import Numeric
 from pixelops.ops.host.packing import Packing
 from pixelops.ops.host.patches import Patches
-from pixelops.ops.host.qlinear import QLinear
+from pixelops.ops.host.quantized import Quantized
 from pixelops.ops.host.random import Random
 from pixelops.ops.host.recurrent import Recurrent
 from pixelops.ops.host.scatter import Scatter
@@ -32,7 +32,7 @@ class HostOperators(
     Numeric,
     Packing,
     Patches,
-    QLinear,
+    Quantized,
     Random,
     Recurrent,
     Scatter,

@@ -10,11 +10,10 @@ import numpy as np
 from pixelops.ops.arguments import INT32
 from pixelops.ops.families import ShaderOperators
 from pixelops.ops.host.arrays import expect_shape, require
-from pixelops.ops.host.qlinear import DOMAIN
-from pixelops.ops.registry import operator
+from pixelops.ops.registry import MICROSOFT, operator
 from pixelops.tensor import Tensor, constant
 
-microsoft = partial(operator, domain=DOMAIN)
+microsoft = partial(operator, domain=MICROSOFT)
 
 
 class Bert(ShaderOperators):

@@ -8,8 +8,7 @@ from pixelops.ops.arguments import axis_of
 from pixelops.ops.families import ShaderOperators
 from pixelops.ops.host.arrays import Array, expect_shape, require, wide
 from pixelops.ops.host.packing import fields
-from pixelops.ops.host.qlinear import DOMAIN
-from pixelops.ops.registry import host_operator, operator
+from pixelops.ops.registry import MICROSOFT, host_operator, operator
 from pixelops.tensor import HostTensor, Tensor
 
 # What the 16 codes of bitsandbytes stand for, by quant_type: its 4-bit floats, then its quantiles of a normal.
@@ -41,7 +40,7 @@ def restored(codes: Array, scales: Array, zero_points: Array | None, bits: int, 
 
 
 class Blocks(ShaderOperators):
-    @operator("MatMulNBits", domain=DOMAIN, limits="weights are held as floats; no g_idx")
+    @operator("MatMulNBits", domain=MICROSOFT, limits="weights are held as floats; no g_idx")
     def matmul_nbits(
         self,
         a: Tensor,
@@ -66,7 +65,7 @@ class Blocks(ShaderOperators):
         weights = restored(codes, factors, zeros[0] if zeros else None, bits, block_size, 1)[:, :k].T
         return self.dense(a, HostTensor(weights, constant=all(part.constant for part in stored)), bias)
 
-    @operator("MatMulBnb4", domain=DOMAIN, limits="weights are held as floats")
+    @operator("MatMulBnb4", domain=MICROSOFT, limits="weights are held as floats")
     def matmul_bnb4(
         self,
         a: Tensor,
@@ -90,7 +89,7 @@ class Blocks(ShaderOperators):
         return self.matmul(a, HostTensor(weights.T if trans_b else weights, constant=b.constant and absmax.constant))
 
     @host_operator(
-        "GatherBlockQuantized", domain=DOMAIN, limits="integer codes, gathered and blocked on different axes"
+        "GatherBlockQuantized", domain=MICROSOFT, limits="integer codes, gathered and blocked on different axes"
     )
     def gather_block_quantized(
         self,

@@ -49,9 +49,8 @@ class Patches(Primitives):
         """Add each column, a window of every channel, back into a picture."""
         expect_shape("input", input, "N", "C * window", "windows")
         rank = max(image_shape.size, 1)
-        spatial, widths = sizes_in("image_shape", image_shape, rank), geometry.paired(pads, rank)
-        windows = geometry.windows_of(spatial, sizes_in("block_shape", block_shape, rank), strides, dilations)
-        places = geometry.output_sizes("Col2Im", spatial, windows, widths)
+        spatial, block = sizes_in("image_shape", image_shape, rank), sizes_in("block_shape", block_shape, rank)
+        windows, _, widths, places = geometry.sliding("Col2Im", spatial, block, strides, dilations, pads)
         channels = input.shape[1] // math.prod(windows.size)
         expect_shape("input", input, len(input), channels * math.prod(windows.size), math.prod(places))
         columns = wide(input).reshape(len(input), channels, *windows.size, *places)
@@ -108,8 +107,7 @@ class Patches(Primitives):
             f"{channels} inputs and {len(w)} outputs do not fill {group} groups and {offset_group} offset groups.",
         )
         expect_shape("w", w, len(w), channels // group, *(kernel_shape or w.shape[2:]))
-        windows, widths = geometry.windows_of(spatial, w.shape[2:], strides, dilations), geometry.paired(pads, rank)
-        places = geometry.output_sizes("DeformConv", spatial, windows, widths)
+        windows, _, widths, places = geometry.sliding("DeformConv", spatial, w.shape[2:], strides, dilations, pads)
         taps, points, items = math.prod(windows.size), math.prod(places), batch * offset_group
         expect_shape("offset", offset, batch, offset_group * taps * rank, *places)
         expect_shape("mask", mask, batch, offset_group * taps, *places)

@@ -1,4 +1,4 @@
-"""Products of 8-bit tensors. Sums are exact, and are scaled and rounded in float32 as onnxruntime does it."""
+"""Dynamic quantisation, and products of 8-bit tensors whose int32 sums must be exact."""
 
 from __future__ import annotations
 
@@ -8,10 +8,12 @@ from functools import partial, reduce
 
 import numpy as np
 
+from pixelops.ops import codes
 from pixelops.ops.families import ShaderOperators
 from pixelops.ops.geometry import AutoPad
-from pixelops.ops.host.arrays import Array, expect_shape, in_numpy, require, wide
-from pixelops.ops.registry import host_operator
+from pixelops.ops.host.arrays import Array, in_numpy, require, wide
+from pixelops.ops.quantization import quantized
+from pixelops.ops.registry import MICROSOFT, host_operator
 
 EXACT_TERMS = 256  # this many products of 8-bit codes add up to less than 2 ** 24
 
@@ -28,11 +30,8 @@ def fitted(name: str, parameter: Array, x: Array, axis: int = -1) -> Array:
 
 def centred(x: Array, zero_point: Array | None, axis: int = -1) -> Array:
     """Codes less their zero point, as float32 so that BLAS can multiply them."""
-    require(x.dtype in (np.int8, np.uint8), f"Expected 8-bit integer codes, not {x.dtype}.")
-    codes = x.astype(np.float32)
-    if zero_point is not None:
-        codes -= fitted("zero point", zero_point, x, axis).astype(np.float32)
-    return codes
+    codes.check_codes(x.dtype)
+    return codes.centred(x, codes.ZERO.array if zero_point is None else fitted("zero point", zero_point, x, axis))
 
 
 def exact_product(multiply: Callable[[Array, Array], Array], x: Array, w: Array, terms: int) -> Array:
@@ -41,22 +40,16 @@ def exact_product(multiply: Callable[[Array, Array], Array], x: Array, w: Array,
     return multiply(x, w) if largest <= 2**24 else multiply(x.astype(np.float64), w.astype(np.float64))
 
 
-def saturated(x: Array, dtype: np.dtype) -> Array:
-    require(dtype.kind in "iu", f"Expected the codes of the result to be integers, not {dtype}.")
-    return np.rint(x).clip(np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
-
-
-def requantized(total: Array, multiplier: Array, zero_point: Array) -> Array:
-    steps = np.rint(total.astype(np.float32, copy=False) * multiplier)
-    return saturated(steps + fitted("zero point", zero_point, total), zero_point.dtype)
+def saturated(steps: Array, zero_point: Array) -> Array:
+    return quantized(np.asarray(steps), zero_point, 0, 255).astype(np.uint8)
 
 
 def quantized_dynamically(x: Array) -> tuple[Array, Array, Array]:
     """uint8 codes, a scale and a zero point that together cover `x` and zero."""
-    low, high, dtype = x.min(initial=0), x.max(initial=0), np.dtype(np.uint8)
+    low, high = x.min(initial=0), x.max(initial=0)
     scale = np.float32(1) if low == high else (high - low) / np.float32(255)
-    zero_point = saturated(-low / scale, dtype)
-    return saturated(np.rint(x / scale) + zero_point, dtype), np.asarray(scale), zero_point
+    zero_point = saturated(-low / scale, np.array(0))
+    return saturated(x / scale, zero_point), np.asarray(scale), zero_point
 
 
 class Quantized(ShaderOperators):
@@ -74,12 +67,6 @@ class Quantized(ShaderOperators):
         )
         return np.asarray(reduce(np.add, parts))
 
-    def _integer_conv(
-        self, x: Array, x_zero_point: Array | None, w: Array, w_zero_point: Array | None, **attributes: object
-    ) -> Array:
-        multiply, terms = partial(in_numpy, self.conv, **attributes), math.prod(w.shape[1:])
-        return exact_product(multiply, centred(x, x_zero_point, 1 - x.ndim), centred(w, w_zero_point, -w.ndim), terms)
-
     @host_operator("DynamicQuantizeLinear")
     def dynamic_quantize_linear(self, x: Array) -> tuple[Array, Array, Array]:
         """uint8 codes, with a scale and a zero point chosen from the range of `x`."""
@@ -91,23 +78,6 @@ class Quantized(ShaderOperators):
     ) -> Array:
         """The int32 matrix product of codes less their zero points."""
         return self._integer_matmul(a, a_zero_point, b, b_zero_point)
-
-    @host_operator("QLinearMatMul", limits="integer codes only")
-    def qlinear_matmul(
-        self,
-        a: Array,
-        a_scale: Array,
-        a_zero_point: Array,
-        b: Array,
-        b_scale: Array,
-        b_zero_point: Array,
-        y_scale: Array,
-        y_zero_point: Array,
-    ) -> Array:
-        """Matrix product from codes to codes."""
-        total = self._integer_matmul(a, a_zero_point, b, b_zero_point)
-        multiplier = fitted("scale", a_scale, a, -2) * fitted("scale", b_scale, b) / fitted("scale", y_scale, total)
-        return requantized(total, multiplier, y_zero_point)
 
     @host_operator("ConvInteger")
     def conv_integer(
@@ -126,32 +96,30 @@ class Quantized(ShaderOperators):
     ) -> Array:
         """The int32 convolution of codes less their zero points."""
         window = dict(auto_pad=auto_pad, dilations=dilations, kernel_shape=kernel_shape, pads=pads, strides=strides)
-        return self._integer_conv(x, x_zero_point, w, w_zero_point, group=group, **window).astype(np.int32)
+        x, w = centred(x, x_zero_point, 1 - x.ndim), centred(w, w_zero_point, -w.ndim)
+        multiply = partial(in_numpy, self.conv, group=group, **window)
+        return exact_product(multiply, x, w, math.prod(w.shape[1:])).astype(np.int32)
 
-    @host_operator("QLinearConv")
-    def qlinear_conv(
+    @host_operator("MatMulIntegerToFloat", domain=MICROSOFT)
+    def matmul_integer_to_float(
         self,
-        x: Array,
-        x_scale: Array,
-        x_zero_point: Array,
-        w: Array,
-        w_scale: Array,
-        w_zero_point: Array,
-        y_scale: Array,
-        y_zero_point: Array,
-        b: Array | None = None,
-        *,
-        auto_pad: AutoPad = "NOTSET",
-        dilations: list[int] | None = None,
-        group: int = 1,
-        kernel_shape: list[int] | None = None,
-        pads: list[int] | None = None,
-        strides: list[int] | None = None,
+        a: Array,
+        b: Array,
+        a_scale: Array,
+        b_scale: Array,
+        a_zero_point: Array | None = None,
+        b_zero_point: Array | None = None,
+        bias: Array | None = None,
     ) -> Array:
-        """Convolution from codes to codes. The int32 bias is in steps of `x_scale * w_scale`."""
-        window = dict(auto_pad=auto_pad, dilations=dilations, kernel_shape=kernel_shape, pads=pads, strides=strides)
-        total, channels = self._integer_conv(x, x_zero_point, w, w_zero_point, group=group, **window), 1 - x.ndim
-        expect_shape("b", b, len(w))
-        x_scale, w_scale, y_scale = (fitted("scale", scale, total, channels) for scale in (x_scale, w_scale, y_scale))
-        biased = total if b is None else total + fitted("bias", b, total, channels)
-        return requantized(biased, x_scale * w_scale / y_scale, y_zero_point)
+        """Matrix product from codes to floats."""
+        total = self._integer_matmul(a, a_zero_point, b, b_zero_point)
+        y = total.astype(np.float32) * (fitted("scale", a_scale, a, -2) * fitted("scale", b_scale, b))
+        return (y if bias is None else y + fitted("bias", bias, y)).astype(a_scale.dtype, copy=False)
+
+    @host_operator("DynamicQuantizeMatMul", domain=MICROSOFT)
+    def dynamic_quantize_matmul(
+        self, a: Array, b: Array, b_scale: Array, b_zero_point: Array | None = None, bias: Array | None = None
+    ) -> Array:
+        """`matmul_integer_to_float`, of an `a` that is quantised for the purpose."""
+        a, a_scale, a_zero_point = quantized_dynamically(a)
+        return in_numpy(self.matmul_integer_to_float, a, b, a_scale, b_scale, a_zero_point, b_zero_point, bias)

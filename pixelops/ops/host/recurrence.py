@@ -3,32 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
 from pixelops import limits
-from pixelops.ops.host.arrays import Array, expect_shape, floats, in_numpy, positions, require, wide, zeros
+from pixelops.ops.elementwise import Elementwise
+from pixelops.ops.host.arrays import Array, expect_shape, floats, positions, require, wide, zeros
 
 Direction = Literal["forward", "reverse", "bidirectional"]
 Function = Callable[[Array], Array]
 Step = Callable[..., tuple[Array, ...]]  # from a time and the states to the new states, of which the first is output
 
-# By lower-case name: the defaults of the alpha and beta that it takes, and the function in other operators.
+ROW_ACTIVATIONS = "relu tanh sigmoid softsign softplus elu leaky_relu thresholded_relu hard_sigmoid"
+# By lower-case name: the defaults of the alpha and beta that it takes, and the function of x, alpha and beta.
 ACTIVATIONS: dict[str, tuple[tuple[float, ...], Callable[..., Any]]] = {
-    "relu": ((), lambda ops, x: ops.relu(x)),
-    "tanh": ((), lambda ops, x: ops.tanh(x)),
-    "sigmoid": ((), lambda ops, x: ops.sigmoid(x)),
-    "softsign": ((), lambda ops, x: ops.softsign(x)),
-    "softplus": ((), lambda ops, x: ops.softplus(x)),
-    "elu": ((1.0,), lambda ops, a, x: ops.elu(x, alpha=a)),
-    "leakyrelu": ((0.01,), lambda ops, a, x: ops.leaky_relu(x, alpha=a)),
-    "thresholdedrelu": ((1.0,), lambda ops, a, x: ops.thresholded_relu(x, alpha=a)),
-    "hardsigmoid": ((0.2, 0.5), lambda ops, a, b, x: ops.hard_sigmoid(x, alpha=a, beta=b)),
-    "affine": ((1.0, 0.0), lambda ops, a, b, x: ops.scalar_mad(x, scale=a, bias=b)),
-    "scaledtanh": ((1.0, 1.0), lambda ops, a, b, x: ops.mul(ops.tanh(ops.mul(x, b)), a)),
+    **{
+        row.formula.name.lower(): (tuple(row.defaults.values()), row.formula.numpy)
+        for row in map(vars(Elementwise).__getitem__, ROW_ACTIVATIONS.split())
+    },
+    "affine": ((1.0, 0.0), lambda x, alpha, beta: alpha * x + beta),
+    "scaledtanh": ((1.0, 1.0), lambda x, alpha, beta: alpha * np.tanh(beta * x)),
 }
+
+
+def with_parameters(function: Callable[..., Array], *parameters: float) -> Function:
+    return (lambda x: function(x, *parameters)) if parameters else function
 
 
 class Recurrence:
@@ -58,7 +58,7 @@ class Recurrence:
         return np.split(self.per_direction("b", b, 2 * gates * self.hidden), 2, 1)
 
     def activations(
-        self, ops: Any, names: list[str] | None, alphas: list[float] | None, betas: list[float] | None, *defaults: str
+        self, names: list[str] | None, alphas: list[float] | None, betas: list[float] | None, *defaults: str
     ) -> list[list[Function]]:
         """The functions of each direction. Each takes the next alpha and beta only if it has a use for them."""
         each, total = len(defaults), len(defaults) * len(self.backwards)
@@ -69,7 +69,7 @@ class Recurrence:
         for name in names[:total]:
             require(name.lower() in ACTIVATIONS, f"Expected activations among {list(ACTIVATIONS)}, not {name!r}.")
             usual, function = ACTIVATIONS[name.lower()]
-            functions.append(partial(in_numpy, partial(function, ops, *map(next, supplies, usual))))
+            functions.append(with_parameters(function, *map(next, supplies, usual)))
         return [functions[start : start + each] for start in range(0, total, each)]
 
     def clipped(self, x: Array) -> Array:

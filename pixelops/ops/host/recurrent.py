@@ -11,7 +11,7 @@ from pixelops.ops.host.arrays import Array, expect_shape
 from pixelops.ops.host.quantized import centred, exact_product, quantized_dynamically
 from pixelops.ops.host.recurrence import Direction, Function, Recurrence, Step
 from pixelops.ops.primitives import Primitives
-from pixelops.ops.registry import host_operator
+from pixelops.ops.registry import MICROSOFT, host_operator
 
 Product = Callable[[int, Array], Array]  # multiplies by the weights of one direction
 
@@ -22,7 +22,9 @@ def hidden_of(r: Array, axis: int, hidden_size: int | None) -> int:
 
 
 def times(weights: Array, side: int, x: Array) -> Array:
-    return (x.reshape(np.prod(x.shape[:-1]), x.shape[-1]) @ weights[side]).reshape(*x.shape[:-1], weights.shape[2])
+    if x.ndim == 2:
+        return x @ weights[side]
+    return np.tensordot(x, weights[side], 1)
 
 
 def quantized_product(name: str, w: Array, scale: Array, zero_point: Array) -> Product:
@@ -84,7 +86,7 @@ class Recurrent(Primitives):
     ) -> tuple[Array, ...]:
         """A plain recurrent layer. Gives every output, and the last."""
         call = Recurrence(x, hidden_of(r, 2, hidden_size), direction, layout, clip)
-        functions = call.activations(self, activations, activation_alpha, activation_beta, "Tanh")
+        functions = call.activations(activations, activation_alpha, activation_beta, "Tanh")
         (w, r), (input_bias, state_bias) = call.weights(w, r, 1), call.biases(b, 1)
 
         def step(side: int, inputs: Array, t: int, h: Array) -> tuple[Array]:
@@ -116,7 +118,7 @@ class Recurrent(Primitives):
     ) -> tuple[Array, ...]:
         """Gated recurrent units. Gives every output, and the last."""
         call = Recurrence(x, hidden_of(r, 2, hidden_size), direction, layout, clip)
-        functions = call.activations(self, activations, activation_alpha, activation_beta, "Sigmoid", "Tanh")
+        functions = call.activations(activations, activation_alpha, activation_beta, "Sigmoid", "Tanh")
         (w, r), (input_bias, state_bias) = call.weights(w, r, 3), call.biases(b, 3)
         gates, proposal = slice(2 * call.hidden), slice(2 * call.hidden, None)
 
@@ -156,12 +158,12 @@ class Recurrent(Primitives):
     ) -> tuple[Array, ...]:
         """Long short-term memory. Gives every output, the last, and the last cell."""
         call = Recurrence(x, hidden_of(r, 2, hidden_size), direction, layout, clip)
-        functions = call.activations(self, activations, activation_alpha, activation_beta, "Sigmoid", "Tanh", "Tanh")
+        functions = call.activations(activations, activation_alpha, activation_beta, "Sigmoid", "Tanh", "Tanh")
         w, r = call.weights(w, r, 4)
         steps = lstm_steps(call, partial(times, w), partial(times, r), b, p, functions, input_forget)
         return call.run(steps, sequence_lens, initial_h=initial_h, initial_c=initial_c)
 
-    @host_operator("DynamicQuantizeLSTM", domain="com.microsoft")
+    @host_operator("DynamicQuantizeLSTM", domain=MICROSOFT)
     def dynamic_quantize_lstm(
         self,
         x: Array,
@@ -187,7 +189,7 @@ class Recurrent(Primitives):
     ) -> tuple[Array, ...]:
         """`lstm` with transposed 8-bit weights."""
         call = Recurrence(x, hidden_of(r, 1, hidden_size), direction, 0, clip)
-        functions = call.activations(self, activations, activation_alpha, activation_beta, "Sigmoid", "Tanh", "Tanh")
+        functions = call.activations(activations, activation_alpha, activation_beta, "Sigmoid", "Tanh", "Tanh")
         by_w = quantized_product("w", call.per_direction("w", w, x.shape[2], 4 * call.hidden), w_scale, w_zero_point)
         by_r = quantized_product("r", call.per_direction("r", r, call.hidden, 4 * call.hidden), r_scale, r_zero_point)
         steps = lstm_steps(call, by_w, by_r, b, p, functions, input_forget)
