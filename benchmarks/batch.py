@@ -6,6 +6,7 @@ python -m benchmarks.batch [--model upscale2x] [--no-video]
 import argparse
 import contextlib
 import dataclasses
+import itertools
 import tempfile
 import time
 from collections.abc import Callable, Iterable
@@ -24,6 +25,7 @@ from pixelops.imaging.pipeline import Pipeline, Work
 from pixelops.imaging.tasks import Settings
 
 TARGET = 1.25
+PERIOD = 60  # frames, after which the clip's camera is back where it began
 
 
 def scene(height: int, width: int) -> np.ndarray:
@@ -46,10 +48,11 @@ def make_photos(folder: Path, count: int, longest: int) -> None:
 def make_video(path: Path, frames: int) -> None:
     import av
 
-    whole = scene(1080 + frames, 1920 + 2 * frames)
+    whole = scene(1080 + PERIOD, 1920 + 2 * PERIOD)
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", 30, {"preset": "veryfast"}, width=1920, height=1080)
-        for step in range(frames):
+        for number in range(frames):
+            step = min(number % PERIOD, -number % PERIOD)
             view = whole[step : step + 1080, 2 * step : 2 * step + 1920]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(view))))
         container.mux(stream.encode())
@@ -92,7 +95,9 @@ def video_stages(apply: Filter, source: Path, target: Path) -> dict[str, tuple[f
         times = {"decode": timed(lambda: drain(reader.items()))}
     with contextlib.closing(Reader(task, settings)) as reader:
         shots = list(reader.items())
-        results = [dataclasses.replace(shot, pixels=apply(shot.pixels)) for shot in shots]
+        with expecting(PREPARED):  # one period stands for all, which saves time and gigabytes
+            pictures = itertools.cycle([apply(shot.pixels) for shot in shots[:PERIOD]])
+        results = [dataclasses.replace(shot, pixels=next(pictures)) for shot in shots]
         times["device"] = timed(lambda: drain(apply(shot.pixels) for shot in shots))
 
         def encode() -> None:
@@ -115,7 +120,7 @@ def main() -> None:
     parser.add_argument("--precision", default="fp32")
     parser.add_argument("--photos", type=int, default=200)
     parser.add_argument("--longest", type=int, default=1800, help="the photos' sides lie between a quarter and this")
-    parser.add_argument("--frames", type=int, default=120)
+    parser.add_argument("--frames", type=int, default=240)
     parser.add_argument("--no-video", action="store_true", help="where PyAV is not installed")
     args = parser.parse_args()
     apply = Filter(args.model, device="gpu", precision=args.precision)

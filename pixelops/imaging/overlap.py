@@ -22,9 +22,10 @@ def ahead(
     pixels: Callable[[Item], int],
     *,
     threads: int = THREADS,
+    most: int = 128,
     prompt: bool = False,
 ) -> Generator[Result, None, None]:
-    """`map`, on threads. `items` is read on the caller's thread, and only as far as memory allows.
+    """`map`, on threads. `items` is read on the caller's thread, as far as memory and `most` allow.
 
     A `prompt` stage hands on its results as they come. Any other fills up first, so that its reader never waits.
     """
@@ -32,7 +33,7 @@ def ahead(
     pool = ThreadPoolExecutor(threads, "pixelops")
 
     def full(coming: int) -> bool:
-        return len(pending) > 4 * threads or coming + sum(size for _, size in pending) > PIXELS_AHEAD
+        return len(pending) >= most or coming + sum(size for _, size in pending) > PIXELS_AHEAD
 
     try:
         for item in items:

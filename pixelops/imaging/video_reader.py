@@ -20,7 +20,7 @@ from pixelops.imaging import encoders
 from pixelops.imaging.failures import reporting
 from pixelops.imaging.formats import Format
 from pixelops.imaging.frames import Extent, has_alpha, upright
-from pixelops.imaging.overlap import ahead, drawn_ahead
+from pixelops.imaging.overlap import THREADS, ahead, drawn_ahead
 from pixelops.imaging.tasks import Settings, Task
 
 COPIED = ("video", "audio", "subtitle", "attachment")
@@ -89,8 +89,9 @@ class Reader:
     def items(self) -> Generator[Shot | av.Packet, None, None]:
         """Frames, and the packets of the other streams, in the file's order."""
         pixels = math.prod(self.shape[:2])
-        with reporting("read it"), contextlib.closing(drawn_ahead(_decode(self.container), pixels)) as decoded:
-            yield from ahead(self._to_rgb, decoded, lambda _: pixels)
+        shots = ahead(self._to_rgb, _decode(self.container), lambda _: pixels, most=THREADS, prompt=True)
+        with reporting("read it"), contextlib.closing(shots):
+            yield from drawn_ahead(shots, pixels)
 
     def _to_rgb(self, frame: av.VideoFrame | av.Packet) -> Shot | av.Packet:
         if isinstance(frame, av.Packet):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -25,7 +24,7 @@ class Writer:
     """Setting one up refuses whatever the container cannot hold."""
 
     def __init__(self, container: Any, reader: Reader, shape: tuple[int, ...], format: Format, settings: Settings):
-        self._container, self._reader, self._pixels = container, reader, math.prod(shape[:2])
+        self._container, self._reader = container, reader
         self._copies: dict[int, Any] = {}
         source, codec = reader.stream, reader.stream.codec_context.codec.canonical_name
         self._encoder = encoders.choose(format, codec, reader.first.format, shape, reader.bits)
@@ -54,8 +53,9 @@ class Writer:
             ) from error
 
     def write(self, items: Iterable[Shot | av.Packet]) -> None:
-        with contextlib.closing(ahead(self._from_rgb, items, lambda _: self._pixels, prompt=True)) as frames:
-            for _ in ahead(self._mux, frames, lambda _: self._pixels, threads=1, prompt=True):
+        """An encoder takes frames in bursts, so the queue before it is as long as memory allows."""
+        with contextlib.closing(ahead(self._from_rgb, items, _pixels, prompt=True)) as frames:
+            for _ in ahead(self._mux, frames, _pixels, threads=1, prompt=True):
                 pass
         self._container.mux(self._stream.encode())
 
@@ -109,3 +109,10 @@ class Writer:
             self._container.mux(item)
         else:
             self._container.mux(self._stream.encode(item))
+
+
+def _pixels(item: Shot | av.VideoFrame | av.Packet) -> int:
+    """Its size, in pixels of three bytes."""
+    if isinstance(item, av.VideoFrame):
+        return sum(plane.buffer_size for plane in item.planes) // 3
+    return (item.size if isinstance(item, av.Packet) else item.pixels.nbytes) // 3

@@ -10,7 +10,7 @@ from PIL import Image, ImageFile
 
 from pixelops.imaging import metadata
 from pixelops.imaging.frames import Extent, Frame, Picture, strips
-from pixelops.imaging.overlap import ahead
+from pixelops.imaging.overlap import THREADS, ahead
 from pixelops.imaging.pictures import read_frames, take_image
 
 Result = TypeVar("Result")
@@ -63,7 +63,7 @@ class Codec:
 
 def by_strips(encode: Callable[[slice], Result], pixels: np.ndarray, multiple: int = 1) -> Iterator[Result]:
     """Each run of rows encoded, on threads. Pillow would use one core, and a copy of the picture a third larger."""
-    return ahead(encode, strips(pixels.shape[0], pixels.shape[1], multiple), lambda _: 0)
+    return ahead(encode, strips(pixels.shape[0], pixels.shape[1], multiple), lambda _: 0, most=2 * THREADS)
 
 
 def head(file: BinaryIO) -> bytes:
