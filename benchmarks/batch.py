@@ -25,6 +25,7 @@ from pixelops.imaging.pipeline import Pipeline, Work
 from pixelops.imaging.tasks import Settings
 
 TARGET = 1.25
+WARM_PHOTOS = 20
 PERIOD = 60  # frames, after which the clip's camera is back where it began
 
 
@@ -79,7 +80,8 @@ def photo_stages(apply: Filter, source: Path, target: Path) -> dict[str, tuple[f
 
     times, works = {"decode": timed(lambda: drain(decoded()))}, list(decoded())
     with expecting(PREPARED):
-        apply(works[0].picture.frames[0].pixels)  # compiles
+        for work in works[-WARM_PHOTOS:]:  # compiles
+            apply(work.picture.frames[0].pixels)
         times["device"] = timed(lambda: drain(map(pipeline.filter, works)))
     return times | {"encode": timed(lambda: drain(ahead(pipeline.encode, works, Work.pixels)))}
 

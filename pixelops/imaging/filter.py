@@ -6,6 +6,7 @@ import dataclasses
 import math
 import os
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from functools import partial
@@ -34,6 +35,7 @@ Model = str | os.PathLike[str]
 Progress = Callable[[float], object]
 
 LEAST_BUDGET = 2**20
+RECENT_SIZES = 8
 TELLING_SECONDS = 0.05  # a shorter run is mostly overhead
 
 
@@ -73,6 +75,7 @@ class Filter:
         self._check_options()
         self._steps = [self._step(network) for network in self._networks]
         self._resample = Resampler(self.ops)
+        self._recent: deque[Shape] = deque(maxlen=RECENT_SIZES)
         self._budget = self.options.memory * 1e6
         if pool := getattr(self.ops, "pool", None):  # so that any one tensor has room in a texture
             self._budget = min(self._budget, 8 * pool.context.limits.texture_side**2, pool.context.memory.limit)
@@ -103,7 +106,9 @@ class Filter:
         if isinstance(picture, Image.Image):
             return filter_image(self, picture, progress)
         check_array(picture)
-        result = self._filter_pixels(np.atleast_3d(picture), progress)
+        passing = bool(self._recent) and picture.shape not in self._recent
+        self._recent.append(picture.shape)
+        result = self._filter_pixels(np.atleast_3d(picture), progress, passing=passing)
         return result[..., 0] if picture.ndim == 2 and result.shape[2] == 1 else result
 
     def start(self, picture: Any, **keywords: Any) -> Any:
@@ -120,7 +125,9 @@ class Filter:
 
     def prepare(self, size: tuple[int, int]) -> None:
         """Compile and allocate now for many pictures of `(width, height)`."""
-        self._filter_pixels(_sample(*checked_size(size)), preparing=True)
+        sample = _sample(*checked_size(size))
+        self._recent.append(sample.shape)
+        self._filter_pixels(sample, preparing=True)
         if self.ops.device_type == "gpu":
             _live().prepare(self, size)
 
@@ -187,13 +194,13 @@ class Filter:
         return shape[0] * shape[1] <= band_pixels(self._budget)
 
     def _filter_pixels(
-        self, pixels: np.ndarray, progress: Progress | None = None, preparing: bool = False, resized: bool = True
+        self, pixels: np.ndarray, progress: Progress | None = None, resized: bool = True, **manner: Any
     ) -> np.ndarray:
         height, width, channels = self.result_shape(pixels.shape)
         white = 1 if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).max
         if has_alpha(pixels.shape[2]) and pixels[..., -1].min() == white:  # an opaque alpha need not be sent
             pixels = pixels[..., :-1]
-        run = dataclasses.replace(self._new_run(), preparing=preparing)
+        run = dataclasses.replace(self._new_run(), **manner)
         while True:
             try:
                 filtered = self._run(pixels, pixels.dtype, self._fitted(run, pixels, progress), resized)

@@ -39,6 +39,7 @@ class Run:
     between: np.dtype | None = None  # of pictures that wait in main memory; None keeps them on the device
     checking: bool = False
     preparing: bool = False
+    passing: bool = False  # the picture's size may never come again
     report: Callable[[float], None] = lambda work: None
     _largest: list[tuple[str, Tensor]] = field(default_factory=list)
 

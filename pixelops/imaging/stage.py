@@ -16,22 +16,19 @@ from pixelops.cpu.ops import CPUOps
 from pixelops.imaging.core import core_graph, result_channels
 from pixelops.imaging.network import GIVEN, Network
 from pixelops.imaging.planes import Picture, as_tensor, shape_of
-from pixelops.imaging.program import LARGEST, Program, Run, band_pixels, step
+from pixelops.imaging.program import LARGEST, Program, Run, step
 from pixelops.imaging.statistics import Statistic, fed, in_rounds
 from pixelops.imaging.steps import Step, planes_bytes
 from pixelops.imaging.stream import Stream
 from pixelops.imaging.survey import Survey, survey
-from pixelops.imaging.tiling import Cuts, pieces, stitched
+from pixelops.imaging.tile_sizes import Tiles, cheaper_tiles, fitting_tiles
+from pixelops.imaging.tiling import pieces, stitched
 from pixelops.imaging.tracks import Track
 from pixelops.model.graph import Graph
 from pixelops.tensor import HostTensor, Shape, Tensor
 
 HOST = CPUOps()
-SLACK = 1.6  # the textures of a plan, over the tensors that are alive at once
-TILE_SHARE = 0.7  # of the memory limit; the rest is for idle textures, left by other steps and pictures
 ROOMY_SIDE = 512  # large enough for a survey to tell the edges from the middle
-LEAST_ADVANCE = 32
-USUAL_OVERLAP = 256  # tiles grow to hold this much even beyond the memory limit, to stay exact
 
 
 class Core(NamedTuple):
@@ -42,21 +39,12 @@ class Core(NamedTuple):
     tiles: Program
 
 
-class Tiles(NamedTuple):
-    cuts: tuple[Cuts, Cuts]
-    fades: tuple[int, int]  # in pixels of the result; none where tiles agree exactly
-
-    @property
-    def total(self) -> int:
-        return math.prod(len(cuts.starts) for cuts in self.cuts)
-
-
 class Stage(Step):
     def __init__(self, ops: CPUOps, network: Network, strength: float) -> None:
         self.ops, self.network, self.geometry = ops, network, network.geometry
         self._graph = core_graph(network, strength)
         self._whole = Program(ops, self._watched(self._graph), self._padded, self._cropped, network.name)
-        self._core, self._tiles = cache(self._make_core), lru_cache(self._plan_tiles)
+        self._core, self._tiles = cache(self._make_core), lru_cache(self._choose_tiles)
 
     def result_shape(self, shape: Shape) -> Shape:
         return (*map(self.geometry.scaled, shape[:2]), result_channels(self.network, shape[2]))
@@ -70,7 +58,7 @@ class Stage(Step):
         tiles, core = self._tiles(shape, run.budget, run.tile), self._core(shape[2])
         # On average, a pass for statistics runs half of the model.
         passes = 1 + len(core.rounds) / 2 * (tiles.total > 1)
-        return passes * tiles.total * self._tile_work(core, tiles)
+        return passes * tiles.total * tiles.work
 
     def reach(self, shape: Shape) -> tuple[int, int] | None:
         found = self._core(shape[2]).survey
@@ -83,9 +71,11 @@ class Stage(Step):
             return self._whole(picture, dtype, run)
         shape = shape_of(picture)
         tiles, core = self._tiles(shape, run.budget, run.tile), self._core(shape[2])
+        if run.passing and not run.tile and dtype is not None and not isinstance(picture, Tensor) and self.reach(shape):
+            tiles = cheaper_tiles(self.ops, self.network, core.survey, shape, tiles)
         if tiles.total == 1:
             result = self._whole(picture, dtype, run)
-            run.report(self._tile_work(core, tiles))
+            run.report(tiles.work)
             return result
         if any(tiles.fades) and self.geometry.local and not self.geometry.baked:
             warnings.warn(
@@ -140,39 +130,8 @@ class Stage(Step):
         graph = self._watched(fed(self._graph, statistics, self.geometry.baked))
         return Core(found, in_rounds(self._graph, statistics), Program(self.ops, graph, name=self.network.name))
 
-    @staticmethod
-    def _tile_work(core: Core, tiles: Tiles) -> float:
-        return core.survey.tally.work * math.prod(cuts.size for cuts in tiles.cuts) / math.prod(core.survey.size)
-
-    def _area(self, found: Survey, budget: float) -> float:
-        """How many pixels have room. A result that is watched for NaN takes a texture of its own."""
-        watched = 0 if self.network.built_in else planes_bytes(found.outputs[0].shape[2:])
-        spare = max(budget - self.network.weight_bytes, budget / 4)
-        return spare * math.prod(found.size) / (SLACK * (found.tally.peak + watched))
-
-    def _plan_tiles(self, shape: Shape, budget: float, tile: int | None) -> Tiles:
-        geometry, found = self.geometry, self._core(shape[2]).survey
-        area = self._area(found, budget)
-        tallest = math.inf
-        if area < geometry.padded(0, shape[0]) * geometry.padded(1, shape[1]):
-            area *= TILE_SHARE
-            # A row of tiles may have to wait in main memory, so a wide picture gets low ones.
-            rows = band_pixels(budget) / shape[1] / max(float(geometry.scale) ** 2, 1)
-            tallest = max(rows, 8 * found.overlap(0) if geometry.local else USUAL_OVERLAP)
-        cuts: list[Cuts] = []
-        fades = []
-        for side in (0, 1):
-            room = area / cuts[0].size if side else max(min(area**0.5, tallest), area / geometry.padded(1, shape[1]))
-            room = geometry.size[side] if geometry.baked else min(room, 2**31)
-            overlap, blended = found.overlap(side), 0
-            roomy = overlap <= 0.75 * room or (not geometry.baked and (overlap <= USUAL_OVERLAP or tile))
-            if not (geometry.local and found.tracks and roomy):
-                blended = max(int(min(room, tile or room) if not geometry.baked else room) // 4, 8)
-                overlap = max(math.ceil(geometry.lost[side] / geometry.scale), 0) + blended
-            longest = overlap + tile if tile else max(room, overlap + max(LEAST_ADVANCE, overlap // 3))
-            cuts.append(Cuts.of(geometry, side, shape[side], longest, overlap))
-            fades.append(int(blended * geometry.scale / 2) * (len(cuts[-1].starts) > 1))
-        return Tiles((cuts[0], cuts[1]), (fades[0], fades[1]))
+    def _choose_tiles(self, shape: Shape, budget: float, tile: int | None) -> Tiles:
+        return fitting_tiles(self.network, self._core(shape[2]).survey, shape, budget, tile)
 
     def _rows(self, picture: Picture, tiles: Tiles) -> Iterator[Iterator[Picture]]:
         """The tiles of the picture, row by row."""
@@ -200,7 +159,7 @@ class Stage(Step):
                 names = tuple(statistic.updated for statistic in statistics)
                 values = core.tiles.values(names, tile, run, feeds | given)
                 feeds |= {statistic.name: value for statistic, value in zip(statistics, values, strict=True)}
-                run.report(self._tile_work(core, tiles) / 2)
+                run.report(tiles.work / 2)
         return feeds
 
     def _bands(
@@ -224,7 +183,7 @@ class Stage(Step):
 
         def result(tile: Picture, rows: range, columns: range) -> Tensor:
             whole = as_tensor(core.tiles(tile, dtype, run, feeds))
-            report(self._tile_work(core, tiles))
+            report(tiles.work)
             return ops._slice(whole, {axis: rows, axis + 1: columns})
 
         def band(row: Iterator[Picture], rows: range) -> Iterator[Tensor]:

@@ -15,6 +15,9 @@ from pixelops.imaging.tracks import Track
 from pixelops.ops.arguments import along
 from pixelops.tensor import Tensor, constant
 
+USUAL_SIDES = (256, 384, 512)  # so alike that they share textures too
+TILE_OVERHEAD = 128  # what one more tile costs, in pixels of its side
+
 
 @dataclass(frozen=True)
 class Cuts:
@@ -33,6 +36,19 @@ class Cuts:
             spare = geometry.allowed(side, overlap)
             count = math.ceil((total - spare) / max((size - spare) // multiple * multiple, multiple))
             size = min(geometry.allowed(side, spare + math.ceil((total - spare) / max(count, 1))), total)
+        return cls.sized(size, total, overlap, multiple)
+
+    @classmethod
+    def usual(cls, geometry: Geometry, side: int, pixels: int, overlap: int) -> Cuts | None:
+        """Tiles of one of a few sizes, whatever the picture's, if it is large enough."""
+        total = geometry.padded(side, pixels)
+        sizes = [size for wanted in USUAL_SIDES if 2 * overlap < (size := geometry.allowed(side, wanted)) <= total]
+        choices = [cls.sized(size, total, overlap, geometry.multiple) for size in sizes]
+        return min(choices, key=lambda cuts: len(cuts.starts) * (cuts.size + TILE_OVERHEAD), default=None)
+
+    @classmethod
+    def sized(cls, size: int, total: int, overlap: int, multiple: int) -> Cuts:
+        """The last tile is shifted inwards, so that the picture's border stays a tile's border."""
         advance = max((size - overlap) // multiple * multiple, multiple)
         return cls(size, (*range(0, total - size, advance), total - size))
 

@@ -50,7 +50,7 @@ def test_three_times_the_input_plus_the_output(cpu, tmp_path, monkeypatch, names
 
     monkeypatch.setattr(Program, "values", on_the_device)
     monkeypatch.setattr("pixelops.imaging.frames.STRIP_PIXELS", 4000)
-    monkeypatch.setattr("pixelops.imaging.stage.LEAST_ADVANCE", 8)
+    monkeypatch.setattr("pixelops.imaging.tile_sizes.LEAST_ADVANCE", 8)
     apply, pixels = Filter(models(tmp_path, names), ops=cpu, memory=2.5, **options), noise(700, 700, channels)
     pixels[..., 3:] = 255
     apply(pixels[:9, :9])  # surveys the models

@@ -218,3 +218,26 @@ def test_a_picture_costs_one_upload_of_bytes_and_one_read(gpu, monkeypatch):
         monkeypatch.setattr(Texture, name, noting(getattr(Texture, name)))
     apply(photo())
     assert crossings == [np.uint8, np.uint8]
+
+
+@pytest.mark.parametrize("name", ["upscale2x", "denoise"])
+def test_pictures_of_passing_sizes_share_a_plan(cpu, monkeypatch, textures, name):
+    monkeypatch.setattr("pixelops.imaging.tiling.USUAL_SIDES", [96])
+    monkeypatch.setattr("pixelops.imaging.tile_sizes.TILE_SECONDS", 0)
+    with poisoned_ops() as gpu:
+        apply, expected = Filter(name, ops=gpu), Filter(name, ops=cpu)
+        assert counted(apply, photo(100, 100))[1] == 1
+        for pixels in (photo(101, 150), photo(177, 99)):
+            result, count = counted(apply, pixels / 255)
+            assert count > 1 and distance(result, expected(pixels / 255)) < 1e-5
+        made, compiled = len(textures), gpu.engine.resources.programs.compiled
+        apply(photo(133, 190) / 255)
+        assert (len(textures), gpu.engine.resources.programs.compiled) == (made, compiled)
+        assert counted(apply, photo(133, 190))[1] == 1  # a size that comes again gets a plan of its own
+
+
+def test_a_heavy_model_is_planned_for_each_size(gpu, monkeypatch):
+    monkeypatch.setattr("pixelops.imaging.tiling.USUAL_SIDES", [96])
+    monkeypatch.setattr("pixelops.imaging.tile_sizes.NODE_SECONDS", 1e-6)
+    apply = Filter("upscale2x", ops=gpu)
+    assert [counted(apply, photo(100, width))[1] for width in (100, 120)] == [1, 1]

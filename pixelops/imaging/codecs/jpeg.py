@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import io
 import struct
+import tempfile
 from typing import Any, BinaryIO
 
 from PIL import ImageFile, JpegImagePlugin
@@ -40,9 +40,10 @@ class Jpeg(Codec):
         options = self.options(picture, quality) | {"restart_marker_rows": step // block}
 
         def encode(rows: slice) -> bytes:
-            strip = io.BytesIO()
-            to_image(frame.pixels[rows]).save(strip, "JPEG", **options, **({} if rows.start else self.tags(frame)))
-            data = strip.getbuffer()[:-2]  # without its END
+            with tempfile.TemporaryFile() as strip:  # Pillow lets other threads run only while it writes a real file
+                to_image(frame.pixels[rows]).save(strip, "JPEG", **options, **({} if rows.start else self.tags(frame)))
+                strip.seek(0)
+                data = bytearray(strip.read()[:-2])  # without its END
             segments, coded = _segments(data)
             if rows.start:
                 return struct.pack(">H", FIRST_RESTART + (rows.start // step - 1) % 8) + data[coded:]
@@ -56,7 +57,7 @@ class Jpeg(Codec):
         return {"quality": quality, "subsampling": "4:4:4" if quality >= FULL_CHROMA else "4:2:0"}
 
 
-def _segments(jpeg: memoryview) -> tuple[dict[int, int], int]:
+def _segments(jpeg: bytearray) -> tuple[dict[int, int], int]:
     """Where the segment with each marker starts, and where the coded pixels do."""
     starts: dict[int, int] = {}
     place = 2
