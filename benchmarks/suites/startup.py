@@ -1,5 +1,6 @@
 """Whole commands with empty driver caches, and what pictures of other sizes compile afterwards."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+import pixelops
 from benchmarks.harness import Bench, Job, fresh_ops, picture
 from benchmarks.tables import Row, verdict
 from pixelops import Filter, PixelOpsError
@@ -26,7 +28,7 @@ def jobs(bench: Bench) -> Iterator[Job]:
         yield Job("startup", "pixelops --help", partial(cold, lambda folder: ["--help"], 0.3))
         yield Job("startup", "pixelops filter, upscale2x on 512x512", partial(cold, partial(upscaling, bench), 2))
         yield Job("startup", "pixelops run, resnet18", partial(cold, partial(classifying, bench), 5))
-        yield Job("sizes", "upscale2x", partial(other_sizes, bench))
+        yield from (Job("sizes", name, partial(other_sizes, bench, name)) for name in ("upscale2x", "dejpeg"))
 
 
 def command_seconds(*arguments: object, cache: Path | None = None) -> float:
@@ -48,6 +50,7 @@ def write_pictures(folder: Path, count: int, height: int, width: int) -> list[Pa
 
 def cold(arguments_in: Callable[[Path], list[object]], target: float) -> Row:
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as cache:
+        compileall.compile_dir(pixelops.__path__[0], quiet=1)  # as pip does, though not for an editable install
         arguments = arguments_in(Path(folder))
         first, second = (command_seconds(*arguments, cache=Path(cache)) for _ in range(2))
     return {"second time s": second, "empty caches s": first} | verdict(first, most=target)
@@ -65,11 +68,11 @@ def classifying(bench: Bench, folder: Path) -> list[object]:
     return ["run", model, f"input={x}", "-o", folder / "out.npz", "--device", "gpu", "--overwrite"]
 
 
-def other_sizes(bench: Bench) -> Row:
+def other_sizes(bench: Bench, name: str) -> Row:
     """The programs that each size compiles, in this order."""
     row = {}
     with fresh_ops(own_programs=True) as ops:
-        apply, programs = Filter("upscale2x", ops=ops), ops.engine.resources.programs
+        apply, programs = Filter(name, ops=ops), ops.engine.resources.programs
         for size in (FIRST_SIZE, *OTHER_SIZES):
             height, width = bench.size(*size)
             before = programs.compiled

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -39,6 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     args = parser.parse_args(arguments)
+    atexit.register(gc.freeze)  # or Python would end with a search for garbage, which takes as long as a small picture
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: report(message)

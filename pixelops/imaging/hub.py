@@ -33,7 +33,7 @@ def download(name: str) -> Path:
         for location in dict.fromkeys(_data_files(read_proto(model))):
             fetch(posixpath.join(posixpath.dirname(file), location))
     except Exception as error:  # the hub's errors, and those of its HTTP library, have no common base
-        cause = " ".join(str(error).split()).rstrip(".")
+        cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")  # the hub wraps it in a guess
         raise ModelError(printable(f"Cannot fetch {name!r}: {cause}. Check the name and the connection.")) from error
     return model
 

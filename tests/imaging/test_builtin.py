@@ -107,3 +107,12 @@ def test_the_hub_needs_its_extra(cpu, monkeypatch):
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     with pytest.raises(PixelOpsError, match=r"pixelops\[hub\]"):
         Filter("hf:owner/repo/net.onnx", ops=cpu)
+
+
+def test_the_hubs_own_answer_is_shown(cpu, monkeypatch):
+    def hf_hub_download(*_):
+        raise OSError("Check your connection.") from OSError("404 Not Found\nFor more information, see elsewhere.")
+
+    monkeypatch.setitem(sys.modules, "huggingface_hub", types.SimpleNamespace(hf_hub_download=hf_hub_download))
+    with pytest.raises(ModelError, match=r"no.onnx': 404 Not Found. Check the name"):
+        Filter("hf:owner/repo/no.onnx", ops=cpu)
