@@ -13,7 +13,7 @@ from pixelops.cpu.conv import conv
 from pixelops.cpu.windows import pool
 from pixelops.errors import InputError
 from pixelops.ops import fallbacks
-from pixelops.ops.arguments import broadcast
+from pixelops.ops.arguments import broadcast, wide
 from pixelops.ops.geometry import padded_shape
 from pixelops.ops.operators import Operators
 from pixelops.ops.primitives import Formula, Reduction, Widths, identity_of
@@ -30,8 +30,7 @@ UFUNCS: dict[str, np.ufunc] = {"sum": np.add, "prod": np.multiply, "max": np.max
 
 
 def widened(x: Tensor) -> np.ndarray:
-    """Narrow floats are computed in float32, as in shaders."""
-    return x.array.astype(np.float32) if x.dtype.itemsize < 4 and is_float(x.dtype) else x.array
+    return wide(x.array)
 
 
 def result_of(array: Any, dtype: np.dtype, *sources: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from onnx.helper import tensor_dtype_to_np_dtype
@@ -12,8 +12,25 @@ from onnx.helper import tensor_dtype_to_np_dtype
 from pixelops.errors import InputError
 from pixelops.tensor import Shape, Tensor, is_float
 
+Flag = Literal[0, 1]  # runtimes disagree on what any other value means
+
 BOOL, INT32, INT64 = np.dtype(bool), np.dtype(np.int32), np.dtype(np.int64)
 FLOAT16, FLOAT32, FLOAT64 = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.float64)
+KINDS = {"f": "floats", "i": "signed integers", "u": "unsigned integers", "b": "booleans", "O": "strings"}
+
+
+def require(condition: Any, message: str) -> None:
+    if not condition:
+        raise InputError(message)
+
+
+def expect_shape(name: str, x: np.ndarray | Tensor | None, *shape: int | str) -> None:
+    """Check an input's shape, if it is present. A string names an axis of any size."""
+    if x is None:
+        return
+    sizes_fit = all(isinstance(want, str) or want == size for want, size in zip(shape, x.shape, strict=False))
+    if x.ndim != len(shape) or not sizes_fit:
+        raise InputError(f"Expected {name} to have shape ({', '.join(map(str, shape))}), not {x.shape}.")
 
 
 def dtype_of(code: Any) -> np.dtype:
@@ -28,6 +45,19 @@ def dtype_of(code: Any) -> np.dtype:
 def working_dtype(dtype: np.dtype) -> np.dtype:
     """The float type in which to take several steps on `dtype` without rounding between them."""
     return FLOAT32 if dtype.itemsize < 4 or dtype == FLOAT32 else FLOAT64
+
+
+def wide(x: np.ndarray) -> np.ndarray:
+    """Narrow floats are computed in float32, as in shaders."""
+    if x.itemsize >= 4 or not is_float(x.dtype):
+        return x
+    return np.asarray(_every_half().take(x.view(np.uint16))) if x.dtype == FLOAT16 else x.astype(FLOAT32)
+
+
+@functools.cache
+def _every_half() -> np.ndarray:
+    """NumPy converts float16 one element at a time, with branches. Looking it up is several times as fast."""
+    return np.arange(1 << 16, dtype=np.uint16).view(FLOAT16).astype(FLOAT32)
 
 
 def integers(parameter: Tensor, name: str) -> list[int]:
@@ -81,9 +111,13 @@ def check_rank(what: str, x: Tensor, least: int, most: int | None = None) -> Non
         raise InputError(f"{what} expects a tensor of rank {wanted}, not one of shape {x.shape}.")
 
 
+def check_kind(what: str, dtype: np.dtype, kinds: str) -> None:
+    if ("f" if is_float(dtype) else dtype.kind) not in kinds:
+        raise InputError(f"{what} expects {' or '.join(KINDS[kind] for kind in kinds)}, not {dtype}.")
+
+
 def check_float(what: str, x: Tensor) -> None:
-    if not is_float(x.dtype):
-        raise InputError(f"{what} expects floats, not {x.dtype}.")
+    check_kind(what, x.dtype, "f")
 
 
 def common_dtype(what: str, tensors: Sequence[Tensor]) -> np.dtype:

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from pixelops.errors import InputError
-from pixelops.ops.arguments import BOOL, INT32, check_fits, check_float, check_rank
+from pixelops.ops.arguments import BOOL, INT32, Flag, check_fits, check_float, check_rank
 from pixelops.ops.linear import Linear
 from pixelops.ops.registry import OWN, operator
 from pixelops.tensor import Tensor, constant
@@ -30,7 +30,7 @@ class Attention(Linear):
         past_value: Tensor | None = None,
         nonpad_kv_seqlen: Tensor | None = None,
         *,
-        is_causal: int = 0,
+        is_causal: Flag = 0,
         kv_num_heads: int | None = None,
         left_window_size: int = -1,
         q_num_heads: int | None = None,
@@ -54,7 +54,7 @@ class Attention(Linear):
         batch, heads, length, _ = queries.shape
 
         raw = self._scores(queries, self._share_heads(keys, heads), scale)
-        capped = self.mul(self.tanh(self.mul(raw, 1 / softcap)), softcap) if softcap else raw
+        capped = self.mul(self.tanh(self.mul(raw, 1 / softcap)), softcap) if softcap > 0 else raw
         biases = [] if attn_mask is None else [self._mask_bias(attn_mask, raw)]
         reach = (left_window_size, 0 if is_causal else right_window_size)
         for visible in self._visible(raw, keys.shape[2] - fresh, nonpad_kv_seqlen, *reach):

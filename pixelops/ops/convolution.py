@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pixelops import limits
 from pixelops.errors import InputError
 from pixelops.ops import geometry
-from pixelops.ops.arguments import check_rank, common_dtype
+from pixelops.ops.arguments import check_kind, check_rank, common_dtype
 from pixelops.ops.geometry import AutoPad, Sizes
 from pixelops.ops.movement import Movement, blank
 from pixelops.ops.registry import operator
@@ -20,7 +20,7 @@ from pixelops.tensor import Tensor
 def check_weights(what: str, x: Tensor, w: Tensor, kernel_shape: Sizes) -> None:
     check_rank(what, x, 3)
     check_rank(f"{what}'s weight", w, x.ndim, x.ndim)
-    common_dtype(what, (x, w))
+    check_kind(what, common_dtype(what, (x, w)), "fiu")
     if kernel_shape and tuple(kernel_shape) != w.shape[2:]:
         raise InputError(f"{what}'s kernel_shape {list(kernel_shape)} does not match weights of shape {w.shape}.")
 

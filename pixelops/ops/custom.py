@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import hashlib
 import inspect
 import itertools
 import re
 import string
+import zlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -36,7 +36,7 @@ def _as_call(op_type: str, source: str) -> tuple[str, str]:
         )
     inputs = itertools.count()
     arguments = [f"{{{next(inputs)}}}" if p[1] == "vec4" else f"({{{p[2]}}}).x" for p in filter(None, parameters)]
-    prefix = "own" + hashlib.sha256(source.encode()).hexdigest()[:8]
+    prefix = f"own{zlib.crc32(source.encode()):08x}"
     names = "|".join({*(name for _, name, _ in functions), *CONSTANT.findall(source)})
     return f"{prefix}{entry}({', '.join(arguments)})", re.sub(rf"(?<![.\w])(?=({names})\b)", prefix, source) + "\n"
 

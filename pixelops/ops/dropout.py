@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TypeAlias
+
 import numpy as np
 
 from pixelops.errors import InputError
@@ -10,7 +12,7 @@ from pixelops.ops.movement import Movement
 from pixelops.ops.registry import operator
 from pixelops.tensor import HostTensor, Tensor, constant
 
-Seed = int | np.random.RandomState | None
+Seed: TypeAlias = "int | np.random.RandomState | None"  # as text, so that few programs import numpy.random
 
 
 def mask_generator(seed: Seed) -> np.random.RandomState:
@@ -32,7 +34,7 @@ class Dropout(Movement):
         outputs: int = 1,
     ) -> Tensor | tuple[Tensor, Tensor]:
         """The second output is the mask of the elements kept."""
-        y, kept = data, self._expand(constant(True), data.shape)
+        y, kept = data, constant(True)
         if training_mode is not None and scalar(training_mode, "Dropout's training_mode").array.item():
             share = 0.5 if ratio is None else float(scalar(ratio, "Dropout's ratio").array.item())
             if not 0 <= share < 1:
@@ -40,4 +42,4 @@ class Dropout(Movement):
             self._on_host("Dropout", [], random=True)
             kept = HostTensor(mask_generator(seed).random_sample(data.shape) >= share)
             y = self.where(kept, self.mul(data, 1 / (1 - share)), 0)
-        return y if outputs == 1 else (y, kept)
+        return y if outputs == 1 else (y, self._expand(kept, data.shape))

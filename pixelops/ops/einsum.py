@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from pixelops.errors import InputError
-from pixelops.ops.arguments import broadcast, common_dtype
+from pixelops.ops.arguments import broadcast, check_kind, common_dtype
 from pixelops.ops.reductions import Reductions
 from pixelops.ops.registry import operator
 from pixelops.tensor import Tensor
@@ -45,6 +45,7 @@ class Einsum(Reductions):
     @operator("Einsum")
     def einsum(self, *inputs: Tensor, equation: str) -> Tensor:
         dtype = common_dtype("Einsum", inputs)
+        check_kind("Einsum", dtype, "fiu")
         sources, result = parse(equation, inputs)
         terms = [self._diagonals(self._widen(x), labels) for x, labels in zip(inputs, sources, strict=True)]
         term = terms.pop(0)

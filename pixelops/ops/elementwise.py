@@ -10,11 +10,11 @@ import ml_dtypes
 import numpy as np
 
 from pixelops.ops import special
-from pixelops.ops.arguments import BOOL, broadcast, working_dtype
+from pixelops.ops.arguments import BOOL, Flag, broadcast, check_kind, working_dtype
 from pixelops.ops.casts import Casts
 from pixelops.ops.primitives import Formula
 from pixelops.ops.registry import OWN, as_tensor, operator
-from pixelops.ops.rows import Row, alike, check_kind, number_like
+from pixelops.ops.rows import Row, alike, number_like
 from pixelops.tensor import Tensor, constant, is_float
 
 
@@ -218,7 +218,7 @@ class Elementwise(Casts):
         return self._map(formula, [base, exponent], base.dtype)
 
     @operator("Mod", raw=True)
-    def mod(self, a: Any, b: Any, *, fmod: int = 0) -> Tensor:
+    def mod(self, a: Any, b: Any, *, fmod: Flag = 0) -> Tensor:
         return self.fmod(a, b) if fmod else self._apply(MOD, a, b)
 
     @operator("BitShift", raw=True)

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from pixelops.errors import InputError
-from pixelops.ops.arguments import broadcast, check_fits, check_rank, common_dtype
+from pixelops.ops.arguments import broadcast, check_fits, check_kind, check_rank, common_dtype
 from pixelops.ops.reductions import Reductions
 from pixelops.ops.registry import OWN, operator
-from pixelops.ops.rows import check_kind
 from pixelops.tensor import Tensor
 
 

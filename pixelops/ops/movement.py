@@ -11,11 +11,22 @@ import numpy as np
 
 from pixelops import limits
 from pixelops.errors import InputError
-from pixelops.ops.arguments import axes_of, axis_of, check_rank, common_dtype, integer, integers, replaced, scalar
+from pixelops.ops.arguments import (
+    Flag,
+    axes_of,
+    axis_of,
+    check_kind,
+    check_rank,
+    common_dtype,
+    integer,
+    integers,
+    replaced,
+    scalar,
+)
 from pixelops.ops.elementwise import Elementwise
 from pixelops.ops.primitives import Widths
 from pixelops.ops.registry import as_tensor, operator
-from pixelops.ops.rows import check_kind, number_like
+from pixelops.ops.rows import number_like
 from pixelops.ops.shapes import Shapes, sizes_of
 from pixelops.ops.views import Slice
 from pixelops.tensor import Shape, Tensor, constant
@@ -160,7 +171,7 @@ class Movement(Shapes, Elementwise):
         return self._gather(self._slice(data, others), indices, axis, along=True)
 
     @operator("Trilu")
-    def trilu(self, input: Tensor, k: Tensor | None = None, *, upper: int = 1) -> Tensor:
+    def trilu(self, input: Tensor, k: Tensor | None = None, *, upper: Flag = 1) -> Tensor:
         check_rank("Trilu", input, 2)
         rows, columns = input.shape[-2:]
         offset = 0 if k is None else max(-rows, min(integer(k, "Trilu's k"), columns))

@@ -9,7 +9,7 @@ import numpy as np
 
 from pixelops import limits
 from pixelops.errors import InputError
-from pixelops.ops.arguments import axis_of, check_fits, check_float, check_rank, dtype_of, working_dtype
+from pixelops.ops.arguments import Flag, axis_of, check_fits, check_float, check_rank, dtype_of, working_dtype
 from pixelops.ops.pooling import spatial_axes
 from pixelops.ops.primitives import Formula
 from pixelops.ops.reductions import Reductions
@@ -60,7 +60,7 @@ class Normalization(Reductions):
         *,
         epsilon: float = 1e-5,
         momentum: float = 0.9,
-        training_mode: int = 0,
+        training_mode: Flag = 0,
     ) -> Tensor | tuple[Tensor, ...]:
         """In training mode, gives the running mean and variance as well."""
         scale, b, *running = self._channel_values("BatchNormalization", x, scale, b, input_mean, input_var)

@@ -9,7 +9,7 @@ import numpy as np
 from pixelops import limits
 from pixelops.errors import InputError
 from pixelops.ops import geometry
-from pixelops.ops.arguments import INT32, INT64, along, check_float, check_rank
+from pixelops.ops.arguments import INT32, INT64, Flag, along, check_float, check_kind, check_rank
 from pixelops.ops.geometry import AutoPad, Sizes
 from pixelops.ops.primitives import Widths
 from pixelops.ops.reductions import Reductions
@@ -23,6 +23,7 @@ def layout(
 ) -> tuple[Windows, Widths, Widths]:
     """The windows, the pads asked for, and the pads that hold every window."""
     check_rank(what, x, 3)
+    check_kind(what, x.dtype, "fiub")
     lists = kernel, strides, dilations, pads
     windows, asked, needed, sizes = geometry.sliding(what, x.shape[2:], *lists, auto_pad=auto_pad, ceil_mode=ceil_mode)
     limits.check_size(geometry.padded_shape(x.shape, needed))
@@ -32,6 +33,7 @@ def layout(
 
 def spatial_axes(what: str, x: Tensor) -> range:
     check_rank(what, x, 2)
+    check_kind(what, x.dtype, "fiub")
     return range(2, x.ndim)
 
 
@@ -43,10 +45,10 @@ class Pooling(Reductions):
         *,
         kernel_shape: Sizes,
         auto_pad: AutoPad = "NOTSET",
-        ceil_mode: int = 0,
+        ceil_mode: Flag = 0,
         dilations: Sizes = None,
         pads: Sizes = None,
-        storage_order: int = 0,
+        storage_order: Flag = 0,
         strides: Sizes = None,
         outputs: int = 1,
     ) -> Tensor | tuple[Tensor, Tensor]:
@@ -61,8 +63,8 @@ class Pooling(Reductions):
         *,
         kernel_shape: Sizes,
         auto_pad: AutoPad = "NOTSET",
-        ceil_mode: int = 0,
-        count_include_pad: int = 0,
+        ceil_mode: Flag = 0,
+        count_include_pad: Flag = 0,
         dilations: Sizes = None,
         pads: Sizes = None,
         strides: Sizes = None,
@@ -98,7 +100,7 @@ class Pooling(Reductions):
         *,
         kernel_shape: Sizes,
         auto_pad: AutoPad = "NOTSET",
-        ceil_mode: int = 0,
+        ceil_mode: Flag = 0,
         dilations: Sizes = None,
         p: int = 2,
         pads: Sizes = None,

@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from pixelops.errors import InputError
-from pixelops.ops.arguments import FLOAT32, axis_of, broadcast, check_rank, scalar
+from pixelops.ops.arguments import FLOAT32, Flag, axis_of, broadcast, check_rank, scalar
 from pixelops.ops.codes import ZERO, Codes, check_codes
 from pixelops.ops.geometry import AutoPad
 from pixelops.ops.pooling import Pooling
@@ -164,7 +164,7 @@ class QLinear(Codes, Pooling):
         y_scale: Tensor,
         y_zero_point: Tensor,
         *,
-        channels_last: int = 0,
+        channels_last: Flag = 0,
     ) -> Tensor:
         """`global_average_pool` from codes to codes."""
         check_rank("QLinearGlobalAveragePool", x, 3)
@@ -185,9 +185,9 @@ class QLinear(Codes, Pooling):
         *,
         kernel_shape: list[int],
         auto_pad: AutoPad = "NOTSET",
-        ceil_mode: int = 0,
-        channels_last: int = 0,
-        count_include_pad: int = 0,
+        ceil_mode: Flag = 0,
+        channels_last: Flag = 0,
+        count_include_pad: Flag = 0,
         pads: list[int] | None = None,
         strides: list[int] | None = None,
     ) -> Tensor:

@@ -8,11 +8,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from pixelops.errors import InputError
-from pixelops.ops.arguments import INT32, INT64, along, axis_of, check_float, integer, integers
+from pixelops.ops.arguments import INT32, INT64, Flag, along, axis_of, check_float, check_kind, integer, integers
 from pixelops.ops.movement import Movement
 from pixelops.ops.primitives import Formula, Reduction
 from pixelops.ops.registry import operator
-from pixelops.ops.rows import check_kind
 from pixelops.tensor import Tensor, constant
 
 # A reduction that met a NaN gives NaN, so a NaN always counts as the extreme.
@@ -52,8 +51,8 @@ def reduction(op_type: str, takes: str = "fiu") -> Callable[[Reducer], Callable[
             data: Tensor,
             axes: Tensor | None = None,
             *,
-            keepdims: int = 1,
-            noop_with_empty_axes: int = 0,
+            keepdims: Flag = 1,
+            noop_with_empty_axes: Flag = 0,
         ) -> Tensor:
             check_kind(op_type, data.dtype, takes)
             named = [] if axes is None else integers(axes, f"{op_type}'s axes")
@@ -132,11 +131,11 @@ class Reductions(Movement):
         return self._cast(self.sub(self.sub(x, peak), self.log1p(self.add(others, self.sub(ties, 1)))), input.dtype)
 
     @operator("ArgMax", limits="a NaN counts as the maximum")
-    def arg_max(self, data: Tensor, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Tensor:
+    def arg_max(self, data: Tensor, *, axis: int = 0, keepdims: Flag = 1, select_last_index: Flag = 0) -> Tensor:
         return self._arg("max", data, axis, keepdims, select_last_index)
 
     @operator("ArgMin", limits="a NaN counts as the minimum")
-    def arg_min(self, data: Tensor, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Tensor:
+    def arg_min(self, data: Tensor, *, axis: int = 0, keepdims: Flag = 1, select_last_index: Flag = 0) -> Tensor:
         return self._arg("min", data, axis, keepdims, select_last_index)
 
     @operator("Hardmax")
@@ -146,7 +145,7 @@ class Reductions(Movement):
         return self._cast(self.equal(positions(input, axis), winner), input.dtype)
 
     @operator("CumSum")
-    def cum_sum(self, x: Tensor, axis: Tensor, *, exclusive: int = 0, reverse: int = 0) -> Tensor:
+    def cum_sum(self, x: Tensor, axis: Tensor, *, exclusive: Flag = 0, reverse: Flag = 0) -> Tensor:
         check_kind("CumSum", x.dtype, "fiu")
         at = axis_of(integer(axis, "CumSum's axis"), x.ndim)
         order = {at: range(x.shape[at])[:: -1 if reverse else 1]}

@@ -65,8 +65,8 @@ def _settle_keywords(op_type: str, method: Callable[..., Any], keywords: dict[st
     for name, value in keywords.items():
         if name in inputs:
             keywords[name] = value if raw or value is None else as_tensor(value)
-        elif (allowed := choices(method).get(name)) and not (isinstance(value, str) and value in allowed):
-            raise InputError(f"{op_type} expects {name} to be one of {', '.join(allowed)}, not {value!r}.")
+        elif (allowed := choices(method).get(name)) and value not in allowed:
+            raise InputError(f"{op_type} expects {name} to be one of {', '.join(map(str, allowed))}, not {value!r}.")
 
 
 def operator(

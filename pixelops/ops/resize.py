@@ -11,7 +11,7 @@ import numpy as np
 
 from pixelops import limits
 from pixelops.errors import InputError
-from pixelops.ops.arguments import along, axes_of
+from pixelops.ops.arguments import Flag, along, axes_of
 from pixelops.ops.blending import Blending, picks_of, taps_of
 from pixelops.ops.interpolation import Mode, Rounding, Stretch, Transform
 from pixelops.ops.registry import operator
@@ -53,11 +53,11 @@ class Resizing(Blending):
         scales: Tensor | None = None,
         sizes: Tensor | None = None,
         *,
-        antialias: int = 0,
+        antialias: Flag = 0,
         axes: Sequence[int] | None = None,
         coordinate_transformation_mode: Transform = "half_pixel",
         cubic_coeff_a: float = -0.75,
-        exclude_outside: int = 0,
+        exclude_outside: Flag = 0,
         extrapolation_value: float = 0.0,
         keep_aspect_ratio_policy: Policy = "stretch",
         mode: Mode = "nearest",

@@ -9,12 +9,10 @@ from typing import Any
 import numpy as np
 
 from pixelops.errors import InputError
-from pixelops.ops.arguments import broadcast, common_dtype, working_dtype
+from pixelops.ops.arguments import broadcast, check_kind, common_dtype, working_dtype
 from pixelops.ops.primitives import Formula, Primitives
 from pixelops.ops.registry import as_tensor, operator
 from pixelops.tensor import Tensor, constant, is_float
-
-KINDS = {"f": "floats", "i": "signed integers", "u": "unsigned integers", "b": "booleans", "O": "strings"}
 
 ROWS: dict[str, Row] = {}  # by method name
 
@@ -42,11 +40,6 @@ def alike(what: str, values: Sequence[Any]) -> list[Tensor]:
     if len(shapes := {x.shape for x in operands if x.shape}) > 1:
         broadcast(what, *shapes)
     return operands
-
-
-def check_kind(what: str, dtype: np.dtype, kinds: str) -> None:
-    if ("f" if is_float(dtype) else dtype.kind) not in kinds:
-        raise InputError(f"{what} expects {' or '.join(KINDS[kind] for kind in kinds)}, not {dtype}.")
 
 
 class Row:

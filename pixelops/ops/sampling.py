@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from pixelops.errors import InputError
-from pixelops.ops.arguments import INT32, check_float, check_rank
+from pixelops.ops.arguments import INT32, Flag, check_float, check_rank
 from pixelops.ops.interpolation import cubic_weights
 from pixelops.ops.movement import Movement, blank
 from pixelops.ops.primitives import Formula
@@ -30,7 +30,7 @@ class Sampling(Movement):
         x: Tensor,
         grid: Tensor,
         *,
-        align_corners: int = 0,
+        align_corners: Flag = 0,
         mode: Literal["linear", "nearest", "cubic", "bilinear", "bicubic"] = "linear",
         padding_mode: Literal["zeros", "border", "reflection"] = "zeros",
     ) -> Tensor:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from pixelops import limits
 from pixelops.errors import InputError
-from pixelops.ops.arguments import axis_of, scalar
+from pixelops.ops.arguments import Flag, axis_of, integer, require, scalar
 from pixelops.ops.movement import Movement
 from pixelops.ops.registry import as_tensor, operator
 from pixelops.tensor import HostTensor, Tensor, constant
@@ -109,25 +108,22 @@ class Sequences(Movement):
 
     @operator("SplitToSequence")
     def split_to_sequence(
-        self, input: Tensor, split: Tensor | None = None, *, axis: int = 0, keepdims: int = 1
+        self, input: Tensor, split: Tensor | None = None, *, axis: int = 0, keepdims: Flag = 1
     ) -> list[Tensor]:
         axis = axis_of(axis, input.ndim)
         size = input.shape[axis]
-        lengths = 1 if split is None else split.array.tolist()
-        count = len(lengths) if isinstance(lengths, list) else -(-size // max(lengths, 1))
-        limits.check("PIECES", count, "tensors in a sequence")
+        if split is not None and split.ndim:
+            return picked_by(split, list(self.split(input, split, axis=axis)) if split.size or size else [])
+        length = 1 if split is None else integer(split, "split")
+        require(length > 0, f"Expected split to be a positive length, not {length}.")
+        limits.check("PIECES", -(-size // length), "tensors in a sequence")
         if split is None and not keepdims:
             return [self._item(input, index, axis) for index in range(size)]
-        if isinstance(lengths, int) and lengths > 0:
-            edges = [*range(0, size, lengths), size]
-        elif isinstance(lengths, list) and sum(lengths) == size and min(lengths, default=0) >= 0:
-            edges = [0, *itertools.accumulate(lengths)]
-        else:
-            raise InputError(f"Expected split to be a positive length, or lengths that sum to {size}, not {lengths}.")
-        return picked_by(split, [self._slice(input, {axis: range(*span)}) for span in itertools.pairwise(edges)])
+        parts = (range(start, min(start + length, size)) for start in range(0, size, length))
+        return picked_by(split, [self._slice(input, {axis: part}) for part in parts])
 
     @operator("ConcatFromSequence", raw=True)
-    def concat_from_sequence(self, input_sequence: Sequence[Tensor], *, axis: int, new_axis: int = 0) -> Tensor:
+    def concat_from_sequence(self, input_sequence: Sequence[Tensor], *, axis: int, new_axis: Flag = 0) -> Tensor:
         if not (items := _tensors(input_sequence)):
             raise InputError("Expected a sequence of at least one tensor.")
         return self._stack(items, axis) if new_axis else self.concat(*items, axis=axis)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pixelops.errors import InputError
-from pixelops.ops.arguments import INT64, axes_of, axis_of, broadcast, integers, scalar
+from pixelops.ops.arguments import INT64, Flag, axes_of, axis_of, broadcast, integers, scalar
 from pixelops.ops.primitives import Primitives
 from pixelops.ops.registry import OWN, as_tensor, operator
 from pixelops.ops.views import Expand, Repeat, Reshape
@@ -72,7 +72,7 @@ class Shapes(Primitives):
         return self._view(x, Reshape(x.shape))
 
     @operator("Reshape")
-    def reshape(self, data: Tensor, shape: Tensor, *, allowzero: int = 0) -> Tensor:
+    def reshape(self, data: Tensor, shape: Tensor, *, allowzero: Flag = 0) -> Tensor:
         asked = integers(shape, "Reshape's shape")
         keeps = [size == 0 and not allowzero and axis < data.ndim for axis, size in enumerate(asked)]
         sizes = [data.shape[axis] if keep else asked[axis] for axis, keep in enumerate(keeps)]

@@ -151,7 +151,7 @@ def test_bodies_are_plain_callables(ops):
         (lambda ops: ops.sequence_insert([X], X, -2), "Position -2 is out of range"),
         (lambda ops: ops.sequence_erase([]), "out of range"),
         (lambda ops: ops.sequence_length(X), "Expected a sequence"),
-        (lambda ops: ops.split_to_sequence(X, [1, 1]), "sum to 3"),
+        (lambda ops: ops.split_to_sequence(X, [1, 1]), "add up to 3"),
         (lambda ops: ops.concat_from_sequence([], axis=0), "at least one"),
         (lambda ops: ops.optional_get_element(None), "empty"),
         (lambda ops: ops.if_([True, False], then_branch=list, else_branch=list), "one value for cond"),

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from pixelops.errors import InputError
+from tests.host.oracle import agree
 from tests.ops.graph import assert_close, f32
 
 
@@ -12,6 +13,7 @@ def ones(*shape, dtype=np.float32):
 
 
 PICTURE = ones(1, 3, 4, 4)
+WORDS = np.full(PICTURE.shape, "word")
 
 
 @pytest.mark.parametrize(
@@ -51,6 +53,18 @@ PICTURE = ones(1, 3, 4, 4)
         ("resize", [PICTURE], {}, "either scales or sizes"),
         ("resize", [PICTURE, None, [1, 1, 0, 2]], {}, "positive scales"),
         ("grid_sample", [PICTURE, ones(1, 2, 2, 3)], {}, "cannot sample"),
+        ("conv", [PICTURE, ones(2, 3, 1, 1)], {"strides": [1.5, 1]}, "whole numbers for strides"),
+        ("reduce_sum", [PICTURE], {"keepdims": 2}, "one of 0, 1"),
+        ("max_pool", [PICTURE], {"kernel_shape": [3, 3], "ceil_mode": -1}, "one of 0, 1"),
+        ("resize", [PICTURE, None, [1, 1, 2, 2]], {"mode": 1}, "one of nearest"),
+        ("split_to_sequence", [ones(4), [[1, 2]]], {}, "add up to 4"),
+        ("conv", [WORDS, WORDS], {}, "expects floats"),
+        ("max_pool", [WORDS], {"kernel_shape": [2, 2]}, "expects floats"),
+        ("global_max_pool", [WORDS], {}, "expects floats"),
+        ("einsum", [WORDS], {"equation": "abcd->a"}, "expects floats"),
+        ("top_k", [WORDS, [1]], {}, "expects floats"),
+        ("cum_prod", [WORDS, 0], {}, "expects floats"),
+        ("dynamic_quantize_linear", [WORDS], {}, "Expected floats"),
         ("quantize_linear", [PICTURE, ones(2)], {}, r"shape \(3,\)"),
     ],
 )
@@ -83,3 +97,13 @@ def test_arguments_are_captured_whatever_their_layout(ops):
     y = ops.identity(x)
     x[:] = 0
     assert_close(ops.neg(y), f32([-5, -3, -1]))
+
+
+def test_only_a_positive_softcap_caps(ops):
+    x = f32(np.arange(24).reshape(1, 2, 3, 4) / 8)
+    agree(ops, "Attention", x, x, x, softcap=-2.0, version=23)
+
+
+def test_every_half_is_widened_as_numpy_does_it(cpu):
+    halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16).reshape(256, 256)
+    np.testing.assert_array_equal(cpu.cast(cpu.transpose(halves), to=np.float32), f32(halves.T))

@@ -1,8 +1,6 @@
-"""The operators that `GPUPixelOps` inherits as NumPy, and a few that are written in other operators."""
+"""The operators that `GPUPixelOps` inherits as NumPy."""
 
-from pixelops.ops.host.bert import Bert
 from pixelops.ops.host.blocks import Blocks
-from pixelops.ops.host.composite import Composite
 from pixelops.ops.host.decoding import Decoding
 from pixelops.ops.host.detection import Detection
 from pixelops.ops.host.gguf import Gguf
@@ -21,9 +19,7 @@ from pixelops.ops.host.text import Text
 
 
 class HostOperators(
-    Bert,
     Blocks,
-    Composite,
     Decoding,
     Detection,
     Gguf,

@@ -8,24 +8,10 @@ from typing import Any
 import numpy as np
 
 from pixelops import limits
-from pixelops.errors import InputError
-from pixelops.tensor import Shape, Tensor, constant, is_float
+from pixelops.ops.arguments import require, wide
+from pixelops.tensor import Shape, constant, is_float
 
 Array = np.ndarray
-
-
-def require(condition: Any, message: str) -> None:
-    if not condition:
-        raise InputError(message)
-
-
-def expect_shape(name: str, x: Array | Tensor | None, *shape: int | str) -> None:
-    """Check an input's shape, if it is present. A string names an axis of any size."""
-    if x is None:
-        return
-    sizes_fit = all(isinstance(want, str) or want == size for want, size in zip(shape, x.shape, strict=False))
-    if x.ndim != len(shape) or not sizes_fit:
-        raise InputError(f"Expected {name} to have shape ({', '.join(map(str, shape))}), not {x.shape}.")
 
 
 def scalar(name: str, x: Array) -> Any:
@@ -52,11 +38,6 @@ def zeros(shape: Shape, dtype: Any) -> Array:
     """For a result that may be much larger than the inputs."""
     limits.check_size(shape)
     return np.zeros(shape, dtype)
-
-
-def wide(x: Array) -> Array:
-    """Narrow floats are computed in float32."""
-    return x.astype(np.float32) if is_float(x.dtype) and x.dtype.itemsize < 4 else x
 
 
 def floats(x: Array) -> Array:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from pixelops.ops.arguments import axis_of
+from pixelops.ops.arguments import axis_of, expect_shape, require, wide
 from pixelops.ops.families import ShaderOperators
-from pixelops.ops.host.arrays import Array, expect_shape, require, wide
+from pixelops.ops.host.arrays import Array
 from pixelops.ops.host.packing import fields
 from pixelops.ops.registry import MICROSOFT, host_operator, operator
 from pixelops.tensor import HostTensor, Tensor

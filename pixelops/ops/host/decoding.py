@@ -7,7 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from pixelops.ops.host.arrays import Array, require
+from pixelops.ops.arguments import require
+from pixelops.ops.host.arrays import Array
 from pixelops.ops.primitives import Primitives
 from pixelops.ops.registry import host_operator
 

@@ -9,7 +9,8 @@ from typing import Literal
 import numpy as np
 
 from pixelops import limits
-from pixelops.ops.host.arrays import Array, expect_shape, floats, positions, require, scalar, wide, zeros
+from pixelops.ops.arguments import Flag, expect_shape, require, wide
+from pixelops.ops.host.arrays import Array, floats, positions, scalar, zeros
 from pixelops.ops.primitives import Primitives
 from pixelops.ops.registry import host_operator
 
@@ -72,7 +73,7 @@ class Detection(Primitives):
         iou_threshold: Array | None = None,
         score_threshold: Array | None = None,
         *,
-        center_point_box: int = 0,
+        center_point_box: Flag = 0,
     ) -> Array:
         """Rows of (batch item, class, box) for the best boxes that overlap no better one."""
         expect_shape("boxes", boxes, "batch", "boxes", 4)
@@ -111,7 +112,7 @@ class Detection(Primitives):
         expect_shape("x", x, "N", "C", "H", "W")
         expect_shape("rois", rois, "regions", 4)
         expect_shape("batch_indices", batch_indices, len(rois))
-        require(np.isfinite(rois).all() and all(x.shape[2:]), "Expected finite regions of a picture that is not empty.")
+        require(np.isfinite(floats(rois)).all() and all(x.shape[2:]), "Expected finite regions, and some pixels.")
         require(
             min(output_height, output_width) > 0 and sampling_ratio >= 0,
             "Expected a positive output size, and a sampling_ratio that is not negative.",
@@ -138,7 +139,7 @@ class Detection(Primitives):
         """Max-pool each region (batch item, x1, y1, x2, y2) into a grid."""
         expect_shape("x", x, "N", "C", "H", "W")
         expect_shape("rois", rois, "regions", 5)
-        require(np.isfinite(rois).all(), "Expected finite regions.")
+        require(np.isfinite(floats(rois)).all(), "Expected finite regions.")
         require(len(pooled_shape) == 2 and min(pooled_shape) > 0, f"Expected a height and a width, not {pooled_shape}.")
         limits.check("PIECES", max(pooled_shape), "bins")
         corners = wide(rois[:, 1:]) * spatial_scale

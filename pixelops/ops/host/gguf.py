@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pixelops.ops.arguments import dtype_of
-from pixelops.ops.host.arrays import Array, expect_shape, require
+from pixelops.ops.arguments import dtype_of, expect_shape, require
+from pixelops.ops.host.arrays import Array
 from pixelops.ops.host.packing import fields, joined
 from pixelops.ops.primitives import Primitives
 from pixelops.ops.registry import host_operator

@@ -7,7 +7,8 @@ from typing import Literal
 import numpy as np
 
 from pixelops import limits
-from pixelops.ops.host.arrays import Array, expect_shape, floats, positions, require, wide, zeros
+from pixelops.ops.arguments import check_kind, expect_shape, require, wide
+from pixelops.ops.host.arrays import Array, floats, positions, zeros
 from pixelops.ops.primitives import Primitives
 from pixelops.ops.registry import host_operator
 
@@ -25,6 +26,7 @@ class Language(Primitives):
         self, input: Array, weights: Array, group_indices: Array, bias: Array | None = None, *, trans_b: int = 0
     ) -> Array:
         """Multiply each row by the matrices that its indices choose."""
+        check_kind("GroupedMatMul", input.dtype, "fiu")
         expect_shape("input", input, "M", "K")
         expect_shape("weights", weights, "G", *("N", input.shape[1])[:: 1 if trans_b else -1])
         matrices = weights.swapaxes(1, 2) if trans_b else weights

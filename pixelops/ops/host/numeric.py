@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from pixelops import limits
-from pixelops.ops.arguments import axis_of, dtype_of
-from pixelops.ops.host.arrays import Array, expect_shape, floats, require, scalar, wide
+from pixelops.ops.arguments import Flag, axis_of, check_kind, dtype_of, expect_shape, require, wide
+from pixelops.ops.host.arrays import Array, floats, scalar
 from pixelops.ops.primitives import Primitives
 from pixelops.ops.registry import host_operator, operator
 from pixelops.tensor import Tensor, constant, is_float
@@ -38,8 +38,9 @@ class Numeric(Primitives):
         return np.linalg.det(floats(x)).astype(x.dtype)
 
     @host_operator("CumProd")
-    def cum_prod(self, x: Array, axis: Array, *, exclusive: int = 0, reverse: int = 0) -> Array:
+    def cum_prod(self, x: Array, axis: Array, *, exclusive: Flag = 0, reverse: Flag = 0) -> Array:
         """Running product."""
+        check_kind("CumProd", x.dtype, "fiu")
         along, step = axis_of(scalar("axis", axis), x.ndim), -1 if reverse else 1
         factors = wide(x).swapaxes(0, along)[::step]
         if exclusive:

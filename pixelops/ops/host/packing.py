@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from pixelops.ops.arguments import axis_of, dtype_of
-from pixelops.ops.host.arrays import Array, require, whole
+from pixelops.ops.arguments import axis_of, dtype_of, require
+from pixelops.ops.host.arrays import Array, whole
 from pixelops.ops.primitives import Primitives
 from pixelops.ops.registry import host_operator
 

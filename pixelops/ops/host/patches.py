@@ -8,8 +8,9 @@ import math
 import numpy as np
 
 from pixelops.ops import geometry
+from pixelops.ops.arguments import check_kind, expect_shape, require, wide
 from pixelops.ops.geometry import Sizes
-from pixelops.ops.host.arrays import Array, expect_shape, floats, positions, require, wide, zeros
+from pixelops.ops.host.arrays import Array, floats, positions, zeros
 from pixelops.ops.host.scatter import scattered
 from pixelops.ops.primitives import Primitives
 from pixelops.ops.registry import host_operator
@@ -48,6 +49,7 @@ class Patches(Primitives):
     ) -> Array:
         """Add each column, a window of every channel, back into a picture."""
         expect_shape("input", input, "N", "C * window", "windows")
+        check_kind("Col2Im", input.dtype, "fiu")
         rank = max(image_shape.size, 1)
         spatial, block = sizes_in("image_shape", image_shape, rank), sizes_in("block_shape", block_shape, rank)
         windows, _, widths, places = geometry.sliding("Col2Im", spatial, block, strides, dilations, pads)

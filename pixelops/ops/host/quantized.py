@@ -9,9 +9,10 @@ from functools import partial, reduce
 import numpy as np
 
 from pixelops.ops import codes
+from pixelops.ops.arguments import require, wide
 from pixelops.ops.families import ShaderOperators
 from pixelops.ops.geometry import AutoPad
-from pixelops.ops.host.arrays import Array, in_numpy, require, wide
+from pixelops.ops.host.arrays import Array, floats, in_numpy
 from pixelops.ops.quantization import quantized
 from pixelops.ops.registry import MICROSOFT, host_operator
 
@@ -46,6 +47,7 @@ def saturated(steps: Array, zero_point: Array) -> Array:
 
 def quantized_dynamically(x: Array) -> tuple[Array, Array, Array]:
     """uint8 codes, a scale and a zero point that together cover `x` and zero."""
+    x = floats(x)
     low, high = x.min(initial=0), x.max(initial=0)
     scale = np.float32(1) if low == high else (high - low) / np.float32(255)
     zero_point = saturated(-low / scale, np.array(0))
@@ -70,7 +72,7 @@ class Quantized(ShaderOperators):
     @host_operator("DynamicQuantizeLinear")
     def dynamic_quantize_linear(self, x: Array) -> tuple[Array, Array, Array]:
         """uint8 codes, with a scale and a zero point chosen from the range of `x`."""
-        return quantized_dynamically(wide(x))
+        return quantized_dynamically(x)
 
     @host_operator("MatMulInteger")
     def matmul_integer(

@@ -6,17 +6,17 @@ runs differ from each other but repeat those of another session.
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from pixelops import limits
-from pixelops.ops.arguments import dtype_of
-from pixelops.ops.host.arrays import Array, expect_shape, require, wide
+from pixelops.ops.arguments import dtype_of, expect_shape, require, wide
+from pixelops.ops.host.arrays import Array
 from pixelops.ops.primitives import Primitives
 from pixelops.ops.registry import host_operator
 
-Seed = float | np.random.Generator | None
+Seed: TypeAlias = "float | np.random.Generator | None"  # as text, so that few programs import numpy.random
 
 SEEDED = "a seed repeats, but does not give onnxruntime's values"
 

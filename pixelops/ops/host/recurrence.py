@@ -8,8 +8,9 @@ from typing import Any, Literal
 import numpy as np
 
 from pixelops import limits
+from pixelops.ops.arguments import expect_shape, require, wide
 from pixelops.ops.elementwise import Elementwise
-from pixelops.ops.host.arrays import Array, expect_shape, floats, positions, require, wide, zeros
+from pixelops.ops.host.arrays import Array, floats, positions, zeros
 
 Direction = Literal["forward", "reverse", "bidirectional"]
 Function = Callable[[Array], Array]

@@ -7,7 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from pixelops.ops.host.arrays import Array, expect_shape
+from pixelops.ops.arguments import Flag, expect_shape
+from pixelops.ops.host.arrays import Array
 from pixelops.ops.host.quantized import centred, exact_product, quantized_dynamically
 from pixelops.ops.host.recurrence import Direction, Function, Recurrence, Step
 from pixelops.ops.primitives import Primitives
@@ -82,7 +83,7 @@ class Recurrent(Primitives):
         clip: float | None = None,
         direction: Direction = "forward",
         hidden_size: int | None = None,
-        layout: int = 0,
+        layout: Flag = 0,
     ) -> tuple[Array, ...]:
         """A plain recurrent layer. Gives every output, and the last."""
         call = Recurrence(x, hidden_of(r, 2, hidden_size), direction, layout, clip)
@@ -113,7 +114,7 @@ class Recurrent(Primitives):
         clip: float | None = None,
         direction: Direction = "forward",
         hidden_size: int | None = None,
-        layout: int = 0,
+        layout: Flag = 0,
         linear_before_reset: int = 0,
     ) -> tuple[Array, ...]:
         """Gated recurrent units. Gives every output, and the last."""
@@ -153,8 +154,8 @@ class Recurrent(Primitives):
         clip: float | None = None,
         direction: Direction = "forward",
         hidden_size: int | None = None,
-        input_forget: int = 0,
-        layout: int = 0,
+        input_forget: Flag = 0,
+        layout: Flag = 0,
     ) -> tuple[Array, ...]:
         """Long short-term memory. Gives every output, the last, and the last cell."""
         call = Recurrence(x, hidden_of(r, 2, hidden_size), direction, layout, clip)
@@ -185,7 +186,7 @@ class Recurrent(Primitives):
         clip: float | None = None,
         direction: Direction = "forward",
         hidden_size: int | None = None,
-        input_forget: int = 0,
+        input_forget: Flag = 0,
     ) -> tuple[Array, ...]:
         """`lstm` with transposed 8-bit weights."""
         call = Recurrence(x, hidden_of(r, 1, hidden_size), direction, 0, clip)

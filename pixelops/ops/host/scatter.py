@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from pixelops.ops.arguments import axis_of
-from pixelops.ops.host.arrays import Array, expect_shape, positions, require
+from pixelops.ops.arguments import axis_of, expect_shape, require
+from pixelops.ops.host.arrays import Array, positions
 from pixelops.ops.host.selection import addresses
 from pixelops.ops.primitives import Primitives
 from pixelops.ops.registry import host_operator

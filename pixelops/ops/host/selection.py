@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from pixelops import limits
-from pixelops.ops.arguments import axis_of
-from pixelops.ops.host.arrays import Array, expect_shape, positions, require, whole, wide
+from pixelops.ops.arguments import Flag, axis_of, check_kind, expect_shape, require, wide
+from pixelops.ops.host.arrays import Array, positions, whole
 from pixelops.ops.primitives import Primitives
 from pixelops.ops.registry import host_operator
 
@@ -48,8 +48,9 @@ class Selection(Primitives):
         return np.argwhere(x).T.astype(np.int64)
 
     @host_operator("TopK")
-    def top_k(self, x: Array, k: Array, *, axis: int = -1, largest: int = 1, sorted: int = 1) -> tuple[Array, Array]:
+    def top_k(self, x: Array, k: Array, *, axis: int = -1, largest: Flag = 1, sorted: Flag = 1) -> tuple[Array, Array]:
         """Values and indices of the `k` largest or smallest elements, always sorted. NaN counts as infinity."""
+        check_kind("TopK", x.dtype, "fiub")
         axis, wanted = axis_of(axis, x.ndim), whole("k", k)
         require(wanted <= x.shape[axis], f"Cannot take the top {wanted} of an axis of size {x.shape[axis]}.")
         keys = np.moveaxis(wide(x), axis, -1)
@@ -61,7 +62,7 @@ class Selection(Primitives):
         return np.take_along_axis(x, indices, axis), indices
 
     @host_operator("Unique")
-    def unique(self, x: Array, *, axis: int | None = None, sorted: int = 1) -> tuple[Array, Array, Array, Array]:
+    def unique(self, x: Array, *, axis: int | None = None, sorted: Flag = 1) -> tuple[Array, Array, Array, Array]:
         """Distinct elements or slices, where each first occurs, which one each original is, and their counts."""
         x, axis = (x.ravel(), 0) if axis is None else (x, axis_of(axis, x.ndim))
         # NumPy compares slices only of numbers, so strings and all else are first replaced by their ranks.

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from pixelops import limits
-from pixelops.ops.arguments import axis_of, dtype_of, replaced
-from pixelops.ops.host.arrays import Array, expect_shape, floats, require, scalar, whole, wide
+from pixelops.ops.arguments import Flag, axis_of, dtype_of, expect_shape, replaced, require, wide
+from pixelops.ops.host.arrays import Array, floats, scalar, whole
 from pixelops.ops.primitives import Primitives
 from pixelops.ops.registry import host_operator
 from pixelops.ops.views import Windows
@@ -47,8 +47,8 @@ class Signal(Primitives):
         dft_length: Array | None = None,
         axis: Array | None = None,
         *,
-        inverse: int = 0,
-        onesided: int = 0,
+        inverse: Flag = 0,
+        onesided: Flag = 0,
     ) -> Array:
         """Discrete Fourier transform along `axis`, by default the last before the real and imaginary parts."""
         signal = from_pairs(input)
@@ -71,7 +71,7 @@ class Signal(Primitives):
         window: Array | None = None,
         frame_length: Array | None = None,
         *,
-        onesided: int = 1,
+        onesided: Flag = 1,
     ) -> Array:
         """The spectrum of each windowed frame."""
         signal = signal[..., None] if signal.ndim == 2 else signal  # as PyTorch exports it
@@ -87,19 +87,19 @@ class Signal(Primitives):
         return np.hstack([to_pairs(spectrum(p * weights, length, -1, onesided)).astype(signal.dtype) for p in parts])
 
     @host_operator("HannWindow")
-    def hann_window(self, size: Array, *, output_datatype: Any = 1, periodic: int = 1) -> Array:
+    def hann_window(self, size: Array, *, output_datatype: Any = 1, periodic: Flag = 1) -> Array:
         """A raised cosine that falls to zero."""
         return cosine_window(size, periodic, output_datatype, 0.5, -0.5)
 
     @host_operator("HammingWindow")
     def hamming_window(
-        self, size: Array, *, alpha: float = 0.54, beta: float = 0.46, output_datatype: Any = 1, periodic: int = 1
+        self, size: Array, *, alpha: float = 0.54, beta: float = 0.46, output_datatype: Any = 1, periodic: Flag = 1
     ) -> Array:
         """A raised cosine, `alpha - beta * cos`."""
         return cosine_window(size, periodic, output_datatype, alpha, -beta)
 
     @host_operator("BlackmanWindow")
-    def blackman_window(self, size: Array, *, output_datatype: Any = 1, periodic: int = 1) -> Array:
+    def blackman_window(self, size: Array, *, output_datatype: Any = 1, periodic: Flag = 1) -> Array:
         """Blackman's three-term cosine window."""
         return cosine_window(size, periodic, output_datatype, 0.42, -0.5, 0.08)
 

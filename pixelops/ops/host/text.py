@@ -10,8 +10,8 @@ import numpy as np
 from pixelops import limits
 from pixelops.errors import InputError
 from pixelops.extras import require as require_extra
-from pixelops.ops.arguments import broadcast
-from pixelops.ops.host.arrays import Array, require, zeros
+from pixelops.ops.arguments import broadcast, require
+from pixelops.ops.host.arrays import Array, zeros
 from pixelops.ops.primitives import Primitives
 from pixelops.ops.registry import host_operator
 from pixelops.ops.views import Windows

@@ -8,9 +8,20 @@ from typing import Literal
 import numpy as np
 
 from pixelops import limits
-from pixelops.ops.arguments import along, axes_of, check_fits, check_float, check_rank, integers, replaced
-from pixelops.ops.families import ShaderOperators
-from pixelops.ops.host.arrays import expect_shape, require
+from pixelops.ops.arguments import (
+    Flag,
+    along,
+    axes_of,
+    check_fits,
+    check_float,
+    check_rank,
+    expect_shape,
+    integers,
+    replaced,
+    require,
+)
+from pixelops.ops.convolution import Convolution
+from pixelops.ops.normalization import Normalization
 from pixelops.ops.registry import operator
 from pixelops.tensor import Tensor, constant
 
@@ -21,7 +32,7 @@ def unit_coordinates(size: int, align_corners: int) -> np.ndarray:
     return np.linspace(-1, 1, size) if align_corners else (2 * np.arange(size) + 1) / size - 1
 
 
-class Composite(ShaderOperators):
+class Composite(Convolution, Normalization):
     @operator("MeanVarianceNormalization")
     def mean_variance_normalization(self, x: Tensor, *, axes: list[int] | None = None, epsilon: float = 1e-9) -> Tensor:
         """Zero mean and unit deviation over `axes`: by default 0, 2 and 3, and all of them if the list is empty."""
@@ -39,7 +50,7 @@ class Composite(ShaderOperators):
         return self.pad(input_data, [*before, *np.subtract(growth, before)], None, chosen)
 
     @operator("AffineGrid")
-    def affine_grid(self, theta: Tensor, size: Tensor, *, align_corners: int = 0) -> Tensor:
+    def affine_grid(self, theta: Tensor, size: Tensor, *, align_corners: Flag = 0) -> Tensor:
         """The grid with which `grid_sample` applies the affine maps `theta` to give a tensor of shape `size`."""
         sizes = integers(size, "size")
         require(len(sizes) in (4, 5) and min(sizes) >= 0, f"Expected (N, C, H, W) or (N, C, D, H, W), not {sizes}.")
@@ -74,7 +85,7 @@ class Composite(ShaderOperators):
         sin_cache: Tensor,
         position_ids: Tensor | None = None,
         *,
-        interleaved: int = 0,
+        interleaved: Flag = 0,
         num_heads: int = 0,
         rotary_embedding_dim: int = 0,
     ) -> Tensor:

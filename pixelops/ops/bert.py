@@ -7,16 +7,17 @@ from functools import partial
 
 import numpy as np
 
-from pixelops.ops.arguments import INT32
-from pixelops.ops.families import ShaderOperators
-from pixelops.ops.host.arrays import expect_shape, require
+from pixelops.ops.arguments import INT32, Flag, expect_shape, require
+from pixelops.ops.attention import Attention
+from pixelops.ops.normalization import Normalization
+from pixelops.ops.quantization import Quantization
 from pixelops.ops.registry import MICROSOFT, operator
 from pixelops.tensor import Tensor, constant
 
 microsoft = partial(operator, domain=MICROSOFT)
 
 
-class Bert(ShaderOperators):
+class Bert(Attention, Normalization, Quantization):
     @microsoft("Gelu")
     def microsoft_gelu(self, x: Tensor) -> Tensor:
         """`gelu`, under the name that it had before opset 20."""
@@ -112,7 +113,7 @@ class Bert(ShaderOperators):
         mask_filter_value: float = -10000.0,
         qkv_hidden_sizes: list[int] | None = None,
         scale: float = 0.0,
-        unidirectional: int = 0,
+        unidirectional: Flag = 0,
         outputs: int = 1,
     ) -> Tensor | tuple[Tensor, Tensor]:
         """Self-attention after one projection to queries, keys and values. The second output is the new past."""
@@ -149,7 +150,7 @@ class Bert(ShaderOperators):
         num_heads: int,
         mask_filter_value: float = -10000.0,
         scale: float = 0.0,
-        unidirectional: int = 0,
+        unidirectional: Flag = 0,
         outputs: int = 1,
     ) -> Tensor | tuple[Tensor, Tensor]:
         """`microsoft_attention` whose input and weights are codes."""
