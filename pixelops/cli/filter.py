@@ -10,14 +10,16 @@ import re
 import shutil
 import sys
 import tempfile
+import warnings
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pixelops.cli.common import add_device_arguments, held_notices, report
 from pixelops.errors import InputError
 from pixelops.imaging import formats
 from pixelops.imaging.builtin import BUILT_IN
+from pixelops.imaging.failures import SUBJECT, reporting
 from pixelops.imaging.options import Options
 
 if TYPE_CHECKING:
@@ -60,7 +62,6 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("- stands for one file: it does not go with several inputs, --cluster or a comparison.")
     if args.output == "-" and sys.stdout.isatty():
         raise InputError("Standard output is a terminal. Pipe it on, or name a file.")
-    from pixelops.imaging.failures import reporting
 
     # Codecs seek, which a pipe cannot; and so a failure sends nothing on.
     with reporting("use the pipe"), tempfile.TemporaryDirectory(prefix="pixelops-") as folder:
@@ -97,6 +98,19 @@ def _run(args: argparse.Namespace, inputs: list[str], output: str) -> int:
     from pixelops.imaging.filter import Filter
     from pixelops.imaging.tasks import Settings
 
+    def say(message: object) -> None:
+        with tqdm.external_write_mode(sys.stderr):
+            report(str(message).replace(inputs[0], STANDARD_INPUT) if args.inputs == ["-"] else message)
+
+    warned: set[tuple[str, str]] = set()
+
+    def warn(message: object, category: object, filename: str, *_: Any, **__: Any) -> None:
+        """Once for each file and library module: Pillow warns of every damaged tag."""
+        if (name := SUBJECT.get(), filename) not in warned or not name:
+            say(f"{name}: {message}" if name else message)
+        warned.add((name, filename))
+
+    warnings.showwarning = warn  # `main` puts the old one back
     settings = Settings(args.quality, args.depth)
     batch = Batch(inputs, output, format=args.format, overwrite=args.overwrite, compare=args.compare)
     options = {field.name: getattr(args, field.name) for field in dataclasses.fields(Options)}
@@ -105,10 +119,6 @@ def _run(args: argparse.Namespace, inputs: list[str], output: str) -> int:
     notices += [apply.summary] * bool(batch.tasks)
     several = len(batch.tasks) + len(batch.settled) > 1 or any(task.format.muxer for task in batch.tasks)
     counts: Counter[str] = Counter()
-
-    def say(message: object) -> None:
-        with tqdm.external_write_mode(sys.stderr):
-            report(str(message).replace(inputs[0], STANDARD_INPUT) if args.inputs == ["-"] else message)
 
     with open_runner(apply, settings, args.cluster) as runner:
         forecast = [_forecast(batch, apply, runner)] if batch.tasks and several else []

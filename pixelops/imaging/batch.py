@@ -16,7 +16,7 @@ from pixelops.errors import InputError, PictureError, PixelOpsError
 from pixelops.extras import require
 from pixelops.imaging import formats, naming
 from pixelops.imaging.cluster import Cluster
-from pixelops.imaging.failures import reporting
+from pixelops.imaging.failures import concerning, reporting
 from pixelops.imaging.files import measure_picture
 from pixelops.imaging.filter import Filter, Model
 from pixelops.imaging.frames import Progress
@@ -131,7 +131,8 @@ class Batch:
                 route.comparison = None
             if source_format is None:
                 raise PictureError(f"it is damaged, or not one of: {formats.NAMES}.")
-            return _task(route, source_format)
+            with concerning(name):
+                return _task(route, source_format)
         except PixelOpsError as error:
             return Outcome.failure(name, naming.located(route.target), error)
 

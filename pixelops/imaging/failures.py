@@ -4,8 +4,20 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
+from contextvars import ContextVar
 
 from pixelops.errors import PictureError, PixelOpsError
+
+SUBJECT: ContextVar[str] = ContextVar("subject", default="")  # the file at hand, which libraries' warnings do not name
+
+
+@contextlib.contextmanager
+def concerning(name: str) -> Iterator[None]:
+    token = SUBJECT.set(name)
+    try:
+        yield
+    finally:
+        SUBJECT.reset(token)
 
 
 @contextlib.contextmanager

@@ -29,7 +29,7 @@ RICH = (*TAGS, "cicp", "alpha")
 PNG_ONLY = ("gamma", "chromaticity", "srgb", "text")
 MODERN = ("h264", "hevc", "av1", "vp9")
 
-PNG = Format("PNG", (".png", ".apng"), rb"\x89PNG", 0.5, 9, (*RICH, *PNG_ONLY, "animation"), 16)
+PNG = Format("PNG", (".png", ".apng"), rb"\x89PNG", 0.5, 9, (*RICH, *PNG_ONLY, "comment", "animation"), 16)
 JPEG = Format("JPEG", (".jpg", ".jpeg", ".jfif", ".mpo"), rb"\xff\xd8\xff", 0.13, 150, (*TAGS, "comment"), 8, 65500)
 WEBP = Format("WebP", (".webp",), rb"RIFF....WEBP", 0.09, 10, (*TAGS, "alpha", "animation"), 8, 16383)
 TIFF = Format("TIFF", (".tif", ".tiff"), rb"II[*+]\0|MM\0[*+]", 0.6, 18, (*TAGS, "alpha", "pages"), 32)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageCms
 
 from pixelops.imaging.frames import Frame
 
@@ -33,6 +33,8 @@ LAYERS_TAG = 37724  # Photoshop's, which would show the picture unfiltered
 def gather(info: Mapping[Any, Any], get_exif: Callable[[], Image.Exif], notes: list[str]) -> tuple[dict[str, Any], int]:
     """The metadata that a picture has once it is set upright, and the orientation that says how."""
     kept = {key: info[key] for key in KEPT if info.get(key) not in (None, b"", {})}
+    # Pillow mixes a PNG's text in with these, whatever its keywords are.
+    kept = {key: value for key, value in kept.items() if key in ("comment", "xmp") or not isinstance(value, str)}
     if xmp := kept.pop("xmp", None):
         xmp = xmp.encode() if isinstance(xmp, str) else xmp
         kept["xmp"] = re.sub(rb"(tiff:Orientation(?:=[\"']|>))\d", rb"\g<1>1", xmp)
@@ -85,6 +87,16 @@ def for_channels(info: dict[str, Any], channels: int, notes: list[str]) -> dict[
     if channels > 2:  # a colour picture that turns grey has become a mask, which has no colours to describe
         notes.append("its colour profile is not for RGB, and is left out.")
     return {key: value for key, value in info.items() if key not in COLOUR}
+
+
+def leave_inks(info: dict[str, Any], mode: str, notes: list[str]) -> bytes | None:
+    """Change `info` for CMYK or LAB colours that become RGB. Gives the profile to convert them by, if there is one."""
+    notes.append(f"its {mode} colours become RGB.")
+    profile = info.pop("icc_profile", b"")
+    if not mode.encode() == profile[16:20] == b"CMYK":
+        return None
+    info["icc_profile"] = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    return profile
 
 
 def colour_code(primaries: int, transfer: int) -> tuple[int, int] | None:

@@ -168,14 +168,9 @@ def _conversion(image: Image.Image, info: dict, notes: list[str]) -> Callable[[I
         return np.asarray
     if image.mode.startswith("I"):
         return _deep_grey
+    if image.mode in ("CMYK", "LAB") and (inks := metadata.leave_inks(info, image.mode, notes)):
+        return ImageCms.buildTransform(io.BytesIO(inks), io.BytesIO(info["icc_profile"]), "CMYK", "RGB").apply
     grey, profile = image.mode in GREY_MODES, info.get("icc_profile")
-    if image.mode in ("CMYK", "LAB"):
-        notes.append(f"its {image.mode} colours become RGB.")
-        info.pop("icc_profile", None)
-    if image.mode == "CMYK" and profile and profile[16:20] == b"CMYK":
-        srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB"))
-        info["icc_profile"] = srgb.tobytes()
-        return ImageCms.buildTransform(ImageCms.ImageCmsProfile(io.BytesIO(profile)), srgb, "CMYK", "RGB").apply
     if profile and grey and metadata.describes(profile, 3):
         grey = False  # the profile says that these greys are RGB
     mode = _mode(grey=grey, alpha=image.has_transparency_data)

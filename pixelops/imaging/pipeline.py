@@ -12,6 +12,7 @@ from pixelops.errors import PixelOpsError
 from pixelops.horizon import expecting
 from pixelops.imaging import files
 from pixelops.imaging.comparison import before_and_after
+from pixelops.imaging.failures import concerning
 from pixelops.imaging.filter import Filter
 from pixelops.imaging.frames import Frame, Picture, Progress
 from pixelops.imaging.overlap import THREADS, ahead
@@ -40,7 +41,8 @@ class Work:
     def guarded(self) -> Iterator[None]:
         """Whatever goes wrong with one file, the batch goes on."""
         try:
-            yield
+            with concerning(self.task.name):
+                yield
         except Exception as error:
             self.end(Outcome.failure(self.task.name, self.task.target, error))
 

@@ -1,6 +1,7 @@
 import dataclasses
 import io
 import os
+import struct
 import sys
 from pathlib import Path
 
@@ -120,3 +121,12 @@ def test_missing_or_broken_model(refused, content):
 
 def test_control_characters_are_escaped(refused):
     assert r"\x1b[2J\n.png" in refused("-o out.png", "\x1b[2J\n.png")
+
+
+@pytest.mark.filterwarnings("default")
+def test_a_librarys_warnings_name_the_file_once(command, capsys):
+    tags = b"".join(struct.pack("<HHII", tag, 2, 99, 9999) for tag in (270, 271, 272))  # whose values are missing
+    Image.new("RGB", (8, 8)).save("a.jpg", exif=b"Exif\0\0II*\0\x08\0\0\0\3\0" + tags + bytes(4))
+    assert command("a.jpg -o b.jpg", model="blur") == 0
+    (line,) = [line for line in capsys.readouterr().err.splitlines() if "blur" not in line]
+    assert line.startswith("pixelops: a.jpg: ")

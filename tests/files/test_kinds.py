@@ -262,3 +262,41 @@ def test_what_a_format_cannot_hold_is_refused_before_the_work(refusal, through, 
 def test_alpha_that_hides_nothing_needs_no_place(through):
     PHOTO.convert("RGBA").save("a.png")
     assert error(opened(through("a.png", "b.jpg")), PHOTO) < 1
+
+
+@pytest.mark.parametrize("deep_first", [False, True])
+def test_a_tiff_may_mix_deep_pages_with_others(through, deep_first):
+    pages = [(smooth(channels=1)[..., 0], "miniswhite"), (deep_noise(3), "rgb")][:: -1 if deep_first else 1]
+    indices, palette = smooth(channels=1)[..., 0], np.uint16(np.arange(256) * [[257], [0], [0]])
+    with tifffile.TiffWriter("a.tif") as file:
+        for pixels, photometric in pages:
+            file.write(pixels, photometric=photometric)
+        file.write(indices, photometric="palette", colormap=palette)
+    with tifffile.TiffFile(through("a.tif")) as file:
+        found = [page.asarray() for page in file.pages]
+    assert error(found[not deep_first], deep_noise(3)) == error(found[deep_first], 255 - indices) == 0
+    assert error(found[2], np.dstack([indices, 0 * indices, 0 * indices])) == 0
+
+
+@pytest.mark.parametrize("profile", [None, cmyk_profile()], ids=["plain", "profile"])
+def test_deep_cmyk_becomes_deep_rgb(through, profile):
+    inks = deep_noise(4)
+    tifffile.imwrite("deep.tif", inks, photometric="separated", iccprofile=profile)
+    tifffile.imwrite("shallow.tif", np.uint8(inks / 257 + 0.5), photometric="separated", iccprofile=profile)
+    with pytest.warns(UserWarning, match="CMYK colours become RGB"):
+        deep, shallow = (tifffile.imread(through(name)) for name in ("deep.tif", "shallow.tif"))
+    assert deep.dtype == np.uint16 and (deep % 257).any()
+    assert error(deep / 257, shallow) < 1
+
+
+def test_a_pngs_text_is_text_whatever_its_keywords(through):
+    text, chunks = {key: "words" for key in ("comment", "dpi", "gamma", "duration", "srgb")}, PngImagePlugin.PngInfo()
+    for key, value in text.items():
+        chunks.add_text(key, value)
+    PHOTO.save("a.png", pnginfo=chunks)
+    assert opened(through("a.png")).text == text
+
+
+def test_a_comment_survives_as_a_pngs_text(through):
+    PHOTO.save("a.jpg", comment="words")
+    assert opened(through("a.jpg", "b.png")).text == {"Comment": "words"}

@@ -75,7 +75,10 @@ class Png(Codec):
             chunks.add(b"cICP", bytes([*info["cicp"], 0, 1]))  # RGB, at full range
         if "xmp" in info:
             chunks.add_itxt(XMP_KEY, info["xmp"].decode(errors="replace"))
-        for key, value in info.get("text", {}).items():
+        text = info.get("text", {})
+        if "comment" in info and "comment" not in text:
+            chunks.add_text("Comment", info["comment"])
+        for key, value in text.items():
             chunks.add_text(key, value)
         return {"pnginfo": chunks, "compress_level": LEVEL}
 

@@ -6,7 +6,7 @@ import itertools
 import math
 import struct
 import zlib
-from functools import partial
+from functools import cache, partial
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -20,7 +20,7 @@ from pixelops.imaging.frames import Extent, Frame, Picture, has_alpha, rescale, 
 from pixelops.imaging.metadata import Tag
 from pixelops.imaging.pictures import to_frame
 
-WHITE_IS_ZERO, BLACK_IS_ZERO, RGB = 0, 1, 2  # photometric interpretations
+WHITE_IS_ZERO, BLACK_IS_ZERO, RGB, CMYK = 0, 1, 2, 5  # photometric interpretations
 PREMULTIPLIED, STRAIGHT = 1, 2  # kinds of alpha
 
 
@@ -32,20 +32,12 @@ class Tiff(Codec):
         return Extent(*max(sizes, key=math.prod), frames=len(sizes))
 
     def read(self, file: BinaryIO) -> Picture:
-        picture, pages = Picture([]), _pages(file)
-        if any(_is_deep(tags) for _, tags in pages):
-            require("imagecodecs", "photo", "A deep TIFF")
-            file.seek(0)
-            with require("tifffile", "photo", "A deep TIFF").TiffFile(file) as tiff:
-                picture.frames = [_read_deep(tiff.pages[index], tags, picture.notes) for index, tags in pages]
-        else:
-            image = self.open(file)
-            for index, tags in pages:
-                image.seek(index)
-                image.info = _info(tags)  # Pillow leaves an earlier page's entries there
-                picture.frames.append(frame := to_frame(image, picture.notes))
-                if "dpi" in frame.info and metadata.orientation(tags) > 4:  # Pillow turned it as it loaded
-                    frame.info["dpi"] = frame.info["dpi"][::-1]
+        picture = Picture([])
+        # Each library opens the file only if a page needs it: Pillow refuses one that starts with a deep page.
+        shallow, deep = cache(partial(self.open, file)), cache(partial(_open_deep, file))
+        for index, tags in _pages(file):
+            read, source = (_read_deep, deep) if _is_deep(tags) else (_read_shallow, shallow)
+            picture.frames.append(read(source(), index, tags, picture.notes))
         picture.bits = 8 * max(frame.pixels.itemsize for frame in picture.frames)
         return picture
 
@@ -105,10 +97,25 @@ def _info(tags: Image.Exif) -> dict[str | tuple[int, int], Any]:
     return {name: tags[tag] for tag, name in names.items() if tag in tags}
 
 
-def _read_deep(page: Any, tags: Image.Exif, notes: list[str]) -> Frame:
-    colours = {WHITE_IS_ZERO: 1, BLACK_IS_ZERO: 1, RGB: 3}.get(page.photometric, 0)
+def _read_shallow(image: Any, index: int, tags: Image.Exif, notes: list[str]) -> Frame:
+    image.seek(index)
+    image.info = _info(tags)  # Pillow leaves an earlier page's entries there
+    frame = to_frame(image, notes)
+    if "dpi" in frame.info and metadata.orientation(tags) > 4:  # Pillow turned it as it loaded
+        frame.info["dpi"] = frame.info["dpi"][::-1]
+    return frame
+
+
+def _open_deep(file: BinaryIO) -> Any:
+    require("imagecodecs", "photo", "A deep TIFF")
+    return require("tifffile", "photo", "A deep TIFF").TiffFile(file, offset=0)
+
+
+def _read_deep(tiff: Any, index: int, tags: Image.Exif, notes: list[str]) -> Frame:
+    page = tiff.pages[index]
+    colours = {WHITE_IS_ZERO: 1, BLACK_IS_ZERO: 1, RGB: 3, CMYK: 4}.get(page.photometric, 0)
     if not colours or page.samplesperpixel > colours + 1 or page.dtype.kind not in "uf" or page.imagedepth > 1:
-        raise PictureError("its deep samples are not unsigned or float grey or RGB. Convert it to 16-bit RGB first.")
+        raise PictureError("its deep samples are not unsigned or float grey, RGB or CMYK. Convert it to RGB first.")
     pixels = np.atleast_3d(np.moveaxis(page.asarray(), 0, -1) if page.axes[0] == "S" else page.asarray())
     if pixels.dtype.kind == "f" or page.bitspersample > 16:
         full = 1 if pixels.dtype.kind == "f" else 2**page.bitspersample - 1
@@ -120,7 +127,20 @@ def _read_deep(page: Any, tags: Image.Exif, notes: list[str]) -> Frame:
     if PREMULTIPLIED in page.extrasamples:
         pixels = unpremultiply(pixels)
     info, orientation = metadata.gather(_info(tags), lambda: tags, notes)
+    if page.photometric == CMYK:
+        pixels = np.dstack([_from_inks(pixels[..., :4], info, notes), pixels[..., 4:]])
     return Frame(upright(pixels, orientation), info)
+
+
+def _from_inks(inks: np.ndarray, info: dict[str, Any], notes: list[str]) -> np.ndarray:
+    """RGB as deep as the CMYK."""
+    codecs, deep = require("imagecodecs", "photo", "A deep TIFF"), rescale(inks, 16)
+    if profile := metadata.leave_inks(info, "CMYK", notes):
+        spaces = {"colorspace": "cmyk", "outcolorspace": "rgb"}
+        colours = codecs.cms_transform(np.ascontiguousarray(deep), profile, info["icc_profile"], **spaces)
+    else:
+        colours = ((~deep[..., :3] * (~deep[..., 3:]).astype(np.uint32) + 32767) // 65535).astype(np.uint16)
+    return colours / np.float32(65535) if inks.dtype.kind == "f" else colours
 
 
 def _compress(pixels: np.ndarray, rows: slice) -> bytes:
