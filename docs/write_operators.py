@@ -28,7 +28,8 @@ INTRODUCTION = f"""# Operators
 <!-- Written by docs/write_operators.py from the code. Run that script instead of editing this page. -->
 
 Each operator is a method of `CPUOps` and `GPUPixelOps`. Inputs are positional, and attributes are keywords with ONNX's
-defaults. Methods follow opset {NEWEST_OPSET}; sessions adapt models from opset {OLDEST_OPSET} on.
+defaults. A flag such as `keepdims` or `ceil_mode` must be 0 or 1. Methods follow opset {NEWEST_OPSET}; sessions adapt
+models from opset {OLDEST_OPSET} on.
 
 ```python
 ops = pixelops.GPUPixelOps()
@@ -82,7 +83,7 @@ def call(operator: Operator) -> str:
 
 def limits(operator: Operator) -> str:
     allowed = choices(getattr(CPUOps, operator.method))
-    options = [f"`{name}`: {', '.join(map(str, values))}" for name, values in allowed.items()]
+    options = [f"`{name}`: {', '.join(map(str, values))}" for name, values in allowed.items() if values != (0, 1)]
     return "; ".join(filter(None, [operator.limits.rstrip("."), *options]))
 
 

@@ -6,8 +6,10 @@ such layers never transposes.
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
+import operator
 from collections.abc import Iterator
 from typing import Any
 
@@ -25,6 +27,7 @@ LARGEST = 1 << 23
 FEWEST_POSITIONS = 512  # with fewer columns, BLAS spends its time rearranging the weights
 FEWEST_FILTERS = 32  # and with fewer rows, rearranging the patches
 FEWEST_DEPTHWISE = 8  # channels, for them to make a good inner loop
+LONG_VECTOR = 128
 
 
 def conv(x: np.ndarray, w: np.ndarray, windows: Windows, pads: Widths, group: int) -> np.ndarray:
@@ -52,10 +55,31 @@ def pointwise(x: np.ndarray, w: np.ndarray) -> np.ndarray:
     return y.reshape(len(x), len(w), *x.shape[2:])
 
 
+def channels_last(x: np.ndarray) -> np.ndarray:
+    """The same array, with its channels innermost in memory."""
+    return np.ascontiguousarray(x.transpose(0, 2, 3, 1)).transpose(0, 3, 1, 2)
+
+
 def depthwise(x: np.ndarray, w: np.ndarray, windows: Windows, pads: Widths) -> np.ndarray:
+    """Unless a pixel alone is a long vector, a stride is dealt out into phases that have none."""
+    x = padded(channels_last(x), pads)
+    (down, across), dilation = windows.strides, windows.dilations[1]
+    if across == 1 or len(w) >= LONG_VECTOR:
+        return vector_sums(x, w, windows)
+    columns = windows.positions(x.shape)[1]
+
+    def phase(first: int) -> np.ndarray:
+        taps = w[..., first::across]
+        unstrided = Windows(taps.shape[2:], (down, 1), windows.dilations)
+        reached = x[..., first * dilation :: across][..., : columns + unstrided.spans[1] - 1]
+        return vector_sums(channels_last(reached), taps, unstrided)
+
+    return functools.reduce(operator.iadd, map(phase, range(min(across, windows.size[1]))))
+
+
+def vector_sums(x: np.ndarray, w: np.ndarray, windows: Windows) -> np.ndarray:
     """With the channels innermost, `einsum` multiplies and adds whole vectors, and nothing is unfolded."""
-    pixels = np.ascontiguousarray(x.transpose(0, 2, 3, 1))
-    patches = windows.numpy(padded(pixels.transpose(0, 3, 1, 2), pads)).transpose(0, 2, 4, 5, 3, 1)
+    patches = windows.numpy(x).transpose(0, 2, 4, 5, 3, 1)
     batch, rows, height, width, columns, channels = patches.shape
     together = columns if windows.strides[1] == 1 else 1  # neighbouring pixels make one longer vector
     weights = np.repeat(w.transpose(2, 3, 1, 0), together, 2).reshape(height, width, -1)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +13,10 @@ import numpy as np
 from pixelops.ops.interpolation import Stretch, Transform
 from pixelops.ops.primitives import Formula
 from pixelops.ops.reductions import Reductions
-from pixelops.tensor import Tensor, constant
+from pixelops.ops.views import Pad, Repeat, Slice, View
+from pixelops.tensor import Shape, Tensor, constant
 
 FEW_TAPS = 4  # up to here each tap is a gather of its own; more share one gather and a reduction
-SIMPLEST_RATIO = 8  # the largest terms of a scale that is done in views. Each such scale has a shader of its own.
 LONGEST_KEPT = 1 << 14  # the tables of a longer axis are not cached
 
 
@@ -82,8 +82,9 @@ def picks_of(stretch: Stretch, transform: Transform, rounding: Any) -> Tensor | 
 
 
 def lattice_of(stretch: Stretch, transform: Transform, indices: np.ndarray) -> Lattice | None:
-    repeats, step = Fraction(stretch.scale).limit_denominator(SIMPLEST_RATIO).as_integer_ratio()
-    if len(indices) != 2 or not 0 < repeats <= SIMPLEST_RATIO:
+    """Only for whole factors: with both repeats and a step, the grid could outgrow a texture that holds the result."""
+    repeats, step = (max(round(factor), 1) for factor in (stretch.scale, 1 / stretch.scale))
+    if len(indices) != 2 or stretch.region != (0, 1):
         return None
     start = int(np.floor(stretch.coordinates(transform)[0] * repeats + 1e-6)) + repeats
     taps = tuple(range(first, first + stretch.size * step, step) for first in (start, start + repeats))
@@ -91,6 +92,17 @@ def lattice_of(stretch: Stretch, transform: Transform, indices: np.ndarray) -> L
         return None
     reached = np.array([np.arange(tap.start, tap.stop, step) for tap in taps]) // repeats - 1
     return Lattice(repeats, taps) if np.array_equal(reached.clip(0, stretch.source - 1), indices) else None
+
+
+@functools.lru_cache(64)
+def corner_views(shape: Shape, *by_axis: tuple[int, Lattice]) -> tuple[list[View], list[View]]:
+    """The views that make the grid of these lattices, and the slice of it for each choice of their taps."""
+    lattices, axes = dict(by_axis), range(len(shape))
+    pad = Pad(tuple((1, 1) if axis in lattices else (0, 0) for axis in axes), "edge")
+    repeat = Repeat(tuple(lattices[axis].repeats if axis in lattices else 1 for axis in axes))
+    choices = itertools.product(*(lattice.taps for lattice in lattices.values()))
+    kept = (dict(zip(lattices, taps, strict=True)) for taps in choices)
+    return [pad, repeat], [Slice(tuple(taps.get(axis, range(shape[axis])) for axis in axes)) for taps in kept]
 
 
 class Blending(Reductions):
@@ -121,7 +133,6 @@ class Blending(Reductions):
         return x
 
     def _corners(self, x: Tensor, lattices: Mapping[int, Lattice]) -> Sequence[Tensor]:
-        padded = self._pad(x, tuple((1, 1) if axis in lattices else (0, 0) for axis in range(x.ndim)), "edge")
-        grid = self._repeat(padded, tuple(lattices[axis].repeats if axis in lattices else 1 for axis in range(x.ndim)))
-        (first, outer), (second, inner) = lattices.items()
-        return [self._slice(grid, {first: a, second: b}) for a in outer.taps for b in inner.taps]
+        to_grid, corners = corner_views(x.shape, *lattices.items())
+        grid = functools.reduce(self._view, to_grid, x)
+        return [self._view(grid, corner) for corner in corners]

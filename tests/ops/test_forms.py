@@ -15,7 +15,7 @@ def channels_last(g, *shape):
 
 
 LAYERS = {  # the form, and its inputs, outputs, groups and window
-    "depthwise": lambda g: (9, 9, 9, g.between(1, 4, 2)),
+    "depthwise": lambda g: (*[g.pick(9, conv.LONG_VECTOR)] * 3, g.between(1, 4, 2)),
     "pointwise": lambda g: (g.between(1, 9), g.between(1, 9), 1, [1] * g.between(1, 3)),
     "by_rows": lambda g: (8, g.between(1, 4), 1, g.between(2, 3, g.between(1, 3))),
     "unfolded": lambda g: (4, 6, 2, g.between(1, 3, g.between(1, 3))),
@@ -23,7 +23,7 @@ LAYERS = {  # the form, and its inputs, outputs, groups and window
 
 
 @pytest.mark.parametrize("form", LAYERS)
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(16))
 def test_each_convolution_in_numpy(cpu, monkeypatch, form, seed):
     g, calls, function = Graph(seed=seed), [], getattr(conv, form)
     monkeypatch.setattr(conv, form, lambda *arguments: calls.append(form) or function(*arguments))
@@ -55,7 +55,7 @@ def test_a_long_sum_does_not_drift_in_any_layout(cpu, order, axis):
 
 
 TRANSFORMS = ["half_pixel", "asymmetric", "pytorch_half_pixel", "half_pixel_symmetric", "align_corners"]
-SCALES = [(2, 2), (4, 3), (0.5, 0.5), (1.5, 0.75), (0.25, 8), (1.7, 2), (2.3, 3.1)]
+SCALES = [(2, 2), (4, 3), (0.5, 0.5), (1.5, 0.75), (1.05, 0.95), (0.25, 8), (1.7, 2), (2.3, 3.1)]
 
 
 @pytest.mark.parametrize(("transform", "scales"), list(itertools.product(TRANSFORMS, SCALES)), ids=str)
@@ -77,8 +77,8 @@ def draws_of(gpu, operator, *shape):
     return gpu.draws - before
 
 
-@pytest.mark.parametrize("scale", [2, 3, 1.5, 0.5])
-def test_linear_resize_by_a_simple_ratio_is_one_draw(gpu, scale):
+@pytest.mark.parametrize("scale", [2, 3, 16, 0.5])
+def test_linear_resize_by_a_whole_factor_is_one_draw(gpu, scale):
     assert draws_of(gpu, lambda x: gpu.resize(x, None, [1, 1, scale, scale], mode="linear"), 1, 8, 10, 14) == 1
 
 
