@@ -31,14 +31,17 @@ def compressed(photo, quality):
 
 DAMAGES = {
     "denoise": (noisy, "Deviation", (5, 10, 15, 25, 35)),
-    "dejpeg": (compressed, "Quality", (10, 20, 30, 50, 75, 90)),
+    "dejpeg": (compressed, "Quality", (10, 20, 30, 50, 75, 85, 90, 95)),
 }
 
 
-def scores(restore, damage, level, name):
-    """The PSNR of the damaged photo, of the Pillow filter that suits it best, and of `restore`."""
+def scores(restore, damage, level, name, cut=0):
+    """The PSNR of the damaged photo, of the Pillow filter that suits it best, and of `restore`.
+
+    Some originals were JPEGs once. A `cut` off their top and left takes those old blocks off the new grid.
+    """
     pixels = getattr(data, name)()
-    pixels = pixels[0] if isinstance(pixels, tuple) else pixels
+    pixels = (pixels[0] if isinstance(pixels, tuple) else pixels)[cut:, cut:]
     damaged = damage(Image.fromarray(pixels), level)
     results = damaged, *map(damaged.filter, PILLOW_FILTERS), restore(damaged)
     before, *pillow, after = (peak_signal_noise_ratio(pixels, np.asarray(result)) for result in results)
@@ -48,11 +51,12 @@ def scores(restore, damage, level, name):
 def main():
     for model, (damage, title, levels) in DAMAGES.items():
         restore = pixelops.Filter(model)
-        print(f"\n| {title} | Damaged | Pillow's best | {model} | Gain | Least gain |\n" + "| --- " * 6 + "|")
-        for level in levels:
-            table = np.array([scores(restore, damage, level, name) for name in HELD_OUT])
-            means, gains = " | ".join(f"{mean:.2f}" for mean in table.mean(axis=0)), table[:, 2] - table[:, 1]
-            print(f"| {level} | {means} | {gains.mean():+.2f} | {gains.min():+.2f} |")
+        for cut in (0, 3) if model == "dejpeg" else (0,):
+            print(f"\n| {title} | Damaged | Pillow's best | {model} | Gain | Least gain |\n" + "| --- " * 6 + "|")
+            for level in levels:
+                table = np.array([scores(restore, damage, level, name, cut) for name in HELD_OUT])
+                means, gains = " | ".join(f"{mean:.2f}" for mean in table.mean(axis=0)), table[:, 2] - table[:, 1]
+                print(f"| {level} | {means} | {gains.mean():+.2f} | {gains.min():+.2f} |")
 
 
 if __name__ == "__main__":

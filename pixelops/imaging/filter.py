@@ -20,7 +20,7 @@ from pixelops.device import choose_ops
 from pixelops.errors import DeviceMemoryError, InputError
 from pixelops.imaging.averaging import Averaging
 from pixelops.imaging.builtin import BUILT_IN, HUB
-from pixelops.imaging.frames import has_alpha, strips
+from pixelops.imaging.frames import Progress, has_alpha, strips
 from pixelops.imaging.network import Network
 from pixelops.imaging.options import Options
 from pixelops.imaging.pictures import filter_image
@@ -32,7 +32,6 @@ from pixelops.imaging.stream import Stream
 from pixelops.tensor import Shape, Tensor
 
 Model = str | os.PathLike[str]
-Progress = Callable[[float], object]
 
 LEAST_BUDGET = 2**20
 RECENT_SIZES = 8
