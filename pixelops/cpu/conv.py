@@ -36,8 +36,8 @@ def conv(x: np.ndarray, w: np.ndarray, windows: Windows, pads: Widths, group: in
     if group == len(w) == x.shape[1] >= FEWEST_DEPTHWISE and len(pads) == 2:
         return depthwise(x, w, windows, pads)
     if group == math.prod(windows.size) == 1:
-        kept: Any = (..., *(slice(None, None, step) for step in windows.strides))
-        return pointwise(padded(x, pads)[kept], w)
+        x = padded(x, pads)
+        return pointwise(x if max(windows.strides) == 1 else windows.numpy(x).squeeze(tuple(range(-len(pads), 0))), w)
     x = padded(np.ascontiguousarray(x), pads)
     narrow = len(w) < FEWEST_FILTERS and 2 * len(w) <= x.shape[1]
     if narrow and group == windows.strides[0] == 1 and 1 < windows.size[0] <= windows.spans[0] <= x.shape[2] // 4:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache, partial
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import numpy as np
 
 from pixelops import limits
+from pixelops.cpu.arithmetic import broadcasting, matmul, quietly, sums_pairwise
 from pixelops.cpu.conv import conv
 from pixelops.cpu.windows import pool
 from pixelops.errors import InputError
@@ -19,12 +22,12 @@ from pixelops.ops.operators import Operators
 from pixelops.ops.primitives import Formula, Reduction, Widths, identity_of
 from pixelops.ops.registry import as_tensor
 from pixelops.ops.views import View, Windows
-from pixelops.tensor import HostTensor, Tensor, is_float
+from pixelops.tensor import HostTensor, Shape, Tensor, is_float
 
 Self = TypeVar("Self", bound="CPUOps")
 
 RECYCLED_BYTES = 31 << 20  # glibc learns from blocks of up to 32 MiB
-BUFFERED = 512  # elements. To broadcast, NumPy copies runs that are shorter than its buffer.
+IS_CONSTANT = attrgetter("constant")
 
 UFUNCS: dict[str, np.ufunc] = {"sum": np.add, "prod": np.multiply, "max": np.maximum, "min": np.minimum}
 
@@ -34,15 +37,9 @@ def widened(x: Tensor) -> np.ndarray:
 
 
 def result_of(array: Any, dtype: np.dtype, *sources: Tensor) -> Tensor:
-    return HostTensor(np.asarray(array).astype(dtype, copy=False), constant=all(x.constant for x in sources))
-
-
-def matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """NumPy would multiply each matrix of a batch alone, and have BLAS rearrange shared weights for each."""
-    if a.ndim == 2 or math.prod(b.shape[:-2]) != 1:
-        return a @ b
-    rows = a.reshape(math.prod(a.shape[:-1]), a.shape[-1])
-    return (rows @ b.reshape(b.shape[-2:])).reshape(*a.shape[:-1], b.shape[-1])
+    if type(array) is not np.ndarray or array.dtype != dtype:
+        array = quietly(np.asarray(array).astype, dtype)
+    return HostTensor(array, constant=all(map(IS_CONSTANT, sources)))
 
 
 def check_indices(low: int, high: int, size: int) -> None:
@@ -51,8 +48,15 @@ def check_indices(low: int, high: int, size: int) -> None:
 
 
 def check_conv(x: Tensor, w: Tensor, windows: Windows, pads: Widths) -> None:
-    limits.check_size(padded := padded_shape(x.shape, pads))
-    limits.check_work((x.shape[0], w.shape[0], *windows.positions(padded)), math.prod(w.shape[1:]))
+    padded, result = conv_shapes(x.shape, w.shape[0], windows, pads)
+    limits.check_size(padded)
+    limits.check_work(result, math.prod(w.shape[1:]))
+
+
+@lru_cache(1024)
+def conv_shapes(source: Shape, filters: int, windows: Windows, pads: Widths) -> tuple[Shape, Shape]:
+    padded = padded_shape(source, pads)
+    return padded, (source[0], filters, *windows.positions(padded))
 
 
 def check_matmul(a: Tensor, b: Tensor) -> None:
@@ -93,12 +97,11 @@ class CPUOps(Operators):
 
     def _map(self, formula: Formula, operands: Sequence[Tensor], dtype: np.dtype) -> Tensor:
         self._on_host(formula.name, operands)
-        if len(shapes := {x.shape for x in operands} - {()}) > 1:
-            limits.check_size(broadcast(formula.name, *shapes))
-        with np.errstate(all="ignore"):
-            if len(shapes) > 1:
-                np.setbufsize(BUFFERED)  # until the end of this block
-            return result_of(formula.numpy(*map(widened, operands)), dtype, *operands)
+        arrays = [wide(x.array) for x in operands]
+        if len(shapes := {x.shape for x in operands if x.shape}) < 2:
+            return result_of(quietly(formula.numpy, *arrays), dtype, *operands)
+        limits.check_size(broadcast(formula.name, *shapes))
+        return result_of(quietly(broadcasting, formula.numpy, *arrays), dtype, *operands)
 
     def _view(self, x: Tensor, view: View) -> Tensor:
         self._on_host(type(view).__name__, [x])
@@ -122,32 +125,24 @@ class CPUOps(Operators):
 
     def _reduce(self, kind: Reduction, x: Tensor, axes: Sequence[int]) -> Tensor:
         self._on_host("Reduce", [x])
-        # NumPy sums pairwise only along a run in memory; any other float32 total would drift.
-        one_run = x.array.flags.c_contiguous and min(axes, default=0) == x.ndim - len(axes)
-        total = np.float64 if kind == "sum" and is_float(x.dtype) and not one_run else None
-        with np.errstate(all="ignore"):
-            start = identity_of(kind, x.dtype)
-            reduced = UFUNCS[kind].reduce(widened(x), tuple(axes), total, keepdims=True, initial=start)
-            return result_of(reduced, x.dtype, x)
+        total = np.float64 if kind == "sum" and is_float(x.dtype) and not sums_pairwise(x.array, axes) else None
+        reduce = partial(UFUNCS[kind].reduce, keepdims=True, initial=identity_of(kind, x.dtype))
+        return result_of(quietly(reduce, widened(x), tuple(axes), total), x.dtype, x)
 
     def _pool(self, kind: Reduction, x: Tensor, windows: Windows, pads: Widths) -> Tensor:
         self._on_host("Pool", [x])
-        with np.errstate(all="ignore"):
-            return result_of(pool(UFUNCS[kind], identity_of(kind, x.dtype), widened(x), windows, pads), x.dtype, x)
+        return result_of(quietly(pool, UFUNCS[kind], identity_of(kind, x.dtype), widened(x), windows, pads), x.dtype, x)
 
     def _conv(self, x: Tensor, w: Tensor, windows: Windows, pads: Widths, group: int) -> Tensor:
         self._on_host("Conv", [x, w])
         check_conv(x, w, windows, pads)
-        with np.errstate(all="ignore"):
-            return result_of(conv(widened(x), widened(w), windows, pads, group), x.dtype, x, w)
+        return result_of(quietly(conv, widened(x), widened(w), windows, pads, group), x.dtype, x, w)
 
     def _matmul(self, a: Tensor, b: Tensor) -> Tensor:
         self._on_host("MatMul", [a, b])
         check_matmul(a, b)
-        with np.errstate(all="ignore"):
-            return result_of(matmul(widened(a), widened(b)), a.dtype, a, b)
+        return result_of(quietly(matmul, widened(a), widened(b)), a.dtype, a, b)
 
     def _scan(self, x: Tensor, axis: int) -> Tensor:
         self._on_host("CumSum", [x])
-        with np.errstate(all="ignore"):
-            return result_of(np.cumsum(widened(x), axis), x.dtype, x)
+        return result_of(quietly(np.cumsum, widened(x), axis), x.dtype, x)

@@ -10,6 +10,7 @@ from pixelops import limits
 from pixelops.errors import InputError
 from pixelops.ops import geometry
 from pixelops.ops.arguments import check_kind, check_rank, common_dtype
+from pixelops.ops.elementwise import ADD
 from pixelops.ops.geometry import AutoPad, Sizes
 from pixelops.ops.movement import Movement, blank
 from pixelops.ops.registry import operator
@@ -91,7 +92,10 @@ class Convolution(Movement):
         return self._add_bias(self._slice(y, crop), b)
 
     def _add_bias(self, y: Tensor, bias: Tensor | None) -> Tensor:
-        return y if bias is None else self.add(y, self._per_channel("The bias", bias, y))
+        if bias is None:
+            return y
+        dtype = common_dtype("A convolution with a bias", (y, bias))
+        return self._map(ADD, [y, self._per_channel("The bias", bias, y)], dtype)
 
     def _all_phases(self, x: Tensor, w: Tensor, windows: Windows, group: int, cells: Sequence[range]) -> Tensor:
         """When every phase has the same taps, the phases are further output channels of one convolution."""

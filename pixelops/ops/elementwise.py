@@ -14,7 +14,7 @@ from pixelops.ops.arguments import BOOL, Flag, broadcast, check_kind, working_dt
 from pixelops.ops.casts import Casts
 from pixelops.ops.primitives import Formula
 from pixelops.ops.registry import OWN, as_tensor, operator
-from pixelops.ops.rows import Row, alike, number_like
+from pixelops.ops.rows import ROWS, Row, alike, number_like
 from pixelops.tensor import Tensor, constant, is_float
 
 
@@ -232,3 +232,6 @@ class Elementwise(Casts):
     @operator("Shrink")
     def shrink(self, input: Tensor, *, bias: float = 0.0, lambd: float = 0.5) -> Tensor:
         return self._cast(self._apply(SHRINK, self._as_float(input), bias, lambd), input.dtype)
+
+
+ADD = ROWS["add"].formula

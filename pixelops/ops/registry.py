@@ -61,11 +61,11 @@ def input_names(method: Callable[..., Any]) -> tuple[str, ...]:
 
 
 def _settle_keywords(op_type: str, method: Callable[..., Any], keywords: dict[str, Any], raw: bool) -> None:
-    inputs = input_names(method)
+    inputs, limited = input_names(method), choices(method)
     for name, value in keywords.items():
         if name in inputs:
             keywords[name] = value if raw or value is None else as_tensor(value)
-        elif (allowed := choices(method).get(name)) and value not in allowed:
+        elif (allowed := limited.get(name)) and value not in allowed:
             raise InputError(f"{op_type} expects {name} to be one of {', '.join(map(str, allowed))}, not {value!r}.")
 
 

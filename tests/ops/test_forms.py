@@ -46,10 +46,20 @@ def test_a_pad_of_channels_last(cpu, mode):
     agree(cpu, *g.done(g.op("Pad", channels_last(g, 2, 3, 4, 5), i64([0, 1, 0, 3, 1, 0, 2, 1]), f32(7), mode=mode)))
 
 
+@pytest.mark.parametrize(
+    "shape", [(20, 1, 1), (1, 20, 1, 1), (1, 1, 20, 1, 1), (2, 20, 1, 1), (90,), (1, 1, 1)], ids=str
+)
+def test_a_large_broadcast_over_channels_last(cpu, shape):
+    g, before = Graph(), np.getbufsize()
+    agree(cpu, *g.done(g.op("Mul", channels_last(g, 2, 20, 40, 90), g.random(*shape))))
+    assert np.getbufsize() == before
+
+
 @pytest.mark.parametrize("order", [(0, 1), (1, 0)])
 @pytest.mark.parametrize("axis", [0, 1])
-def test_a_long_sum_does_not_drift_in_any_layout(cpu, order, axis):
-    x = np.full((2**21, 2), 0.1, np.float32)
+@pytest.mark.parametrize("length", [2**16, 2**21])
+def test_a_long_sum_does_not_drift_in_any_layout(cpu, order, axis, length):
+    x = np.full((length, 2), 0.1, np.float32)
     x = cpu.transpose(np.ascontiguousarray(np.moveaxis(x, 0, axis)), perm=order)
     assert_close(cpu.reduce_mean(x, [order[axis]], keepdims=0), f32([0.1, 0.1]), rtol=1e-6, atol=0)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from pixelops import limits
 from pixelops.ops.arguments import expect_shape, require, wide
-from pixelops.ops.elementwise import Elementwise
+from pixelops.ops.elementwise import ROWS
 from pixelops.ops.host.arrays import Array, floats, positions, zeros
 
 Direction = Literal["forward", "reverse", "bidirectional"]
@@ -21,7 +21,7 @@ ROW_ACTIVATIONS = "relu tanh sigmoid softsign softplus elu leaky_relu thresholde
 ACTIVATIONS: dict[str, tuple[tuple[float, ...], Callable[..., Any]]] = {
     **{
         row.formula.name.lower(): (tuple(row.defaults.values()), row.formula.numpy)
-        for row in map(vars(Elementwise).__getitem__, ROW_ACTIVATIONS.split())
+        for row in map(ROWS.__getitem__, ROW_ACTIVATIONS.split())
     },
     "affine": ((1.0, 0.0), lambda x, alpha, beta: alpha * x + beta),
     "scaledtanh": ((1.0, 1.0), lambda x, alpha, beta: alpha * np.tanh(beta * x)),
