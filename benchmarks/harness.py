@@ -17,12 +17,10 @@ import onnxruntime
 from benchmarks.graphs import GRAPHS, build
 from benchmarks.tables import Row
 from pixelops.device import shared_gpu
-from pixelops.gl.texture import Texture
 from pixelops.gpu.ops import GPUPixelOps
-from pixelops.gpu.plan import Step
 from pixelops.gpu.timing import seconds
 from pixelops.imaging.builtin import find_model
-from pixelops.profiling import Ceilings, Meter, StepTime, step_lines, time_steps
+from pixelops.profiling import Ceilings, Meter, StepTime, step_lines, steps_of, time_steps
 from pixelops.session import InferenceSession
 
 TOLERANCES = {"fp32": 1e-4, "fp16": 1e-2}  # of the largest output
@@ -113,7 +111,7 @@ class Bench:
         took = self.ms(work, ops.finish)
         if self.steps:
             self.time_steps(ops, work)
-        with counting(ops) as steps:
+        with steps_of(ops) as steps:
             outputs = work()
         draws, multiplies = sum(len(step.passes) for step in steps), sum(step.multiplies for step in steps)
         return Timed(took, draws, multiplies, [y.numpy() for y in outputs])
@@ -165,22 +163,6 @@ def fresh_ops(precision: str = "fp32", *, own_programs: bool = False) -> Iterato
     finally:
         ops.finish()
         ops.reset_allocator()
-
-
-@contextmanager
-def counting(ops: GPUPixelOps) -> Iterator[list[Step]]:
-    """Collects the steps that run."""
-    steps, run_step = [], ops.engine.run_step
-
-    def noted(step: Step, textures: Sequence[Texture]) -> None:
-        steps.append(step)
-        run_step(step, textures)
-
-    ops.engine.run_step = noted
-    try:
-        yield steps
-    finally:
-        ops.engine.run_step = run_step
 
 
 def replay_of(session: InferenceSession, case: Case) -> Callable[[], list]:

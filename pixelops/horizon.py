@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 PREPARED = 150.0
+LONG_JOB = 30.0
 
 HORIZON: ContextVar[float] = ContextVar("horizon", default=4.0)
 

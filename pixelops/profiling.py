@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -92,21 +93,41 @@ class Meter:
             return CEILING_FLOPS * self._side**2 / (time.perf_counter() - start)
 
 
+@contextmanager
+def steps_of(ops: GPUPixelOps) -> Iterator[list[Step]]:
+    """Collects the steps that run."""
+    steps: list[Step] = []
+    with _after_each_step(ops, lambda step, _: steps.append(step)):
+        yield steps
+
+
+@contextmanager
+def _after_each_step(ops: GPUPixelOps, note: Callable[[Step, Callable[[], None]], object]) -> Iterator[None]:
+    """`note` gets the step, and a call that runs it again."""
+    run_step = ops.engine.run_step
+
+    def noted(step: Step, textures: Sequence[Texture]) -> None:
+        run_step(step, textures)
+        note(step, lambda: run_step(step, textures))
+
+    ops.engine.run_step = noted
+    try:
+        yield
+    finally:
+        ops.engine.run_step = run_step
+
+
 def time_steps(ops: GPUPixelOps, work: Callable[[], object]) -> list[StepTime]:
     """Do `work` once, and time each of its steps alone, on its real data."""
-    engine, times = ops.engine, []
-    run_step = engine.run_step
+    times = []
 
-    def timed(step: Step, textures: Sequence[Texture]) -> None:
-        took = seconds(lambda: run_step(step, textures), engine.context.gl.finish, least=0.002, rounds=3, pick=min)
+    def note(step: Step, again: Callable[[], None]) -> None:
+        took = seconds(again, ops.engine.context.gl.finish, least=0.002, rounds=3, pick=min)
         times.append(StepTime(step.label, len(step.passes), step.multiplies, took))
 
-    engine.run_step = timed
-    try:
+    with _after_each_step(ops, note):
         work()
         ops.finish()
-    finally:
-        engine.run_step = run_step
     return times
 
 

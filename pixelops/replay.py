@@ -18,6 +18,7 @@ from pixelops.gpu.node import TRANSFER, IndexCheck, Node, Stored, copy_node, in_
 from pixelops.gpu.ops import GPUPixelOps
 from pixelops.gpu.plan import Plan
 from pixelops.gpu.tensor import TRACE, DeviceTensor, NeedsValues, Opaque, Trace, fits_shaders
+from pixelops.horizon import HORIZON, PREPARED, expecting
 from pixelops.job import Job
 from pixelops.lru import Lru
 from pixelops.model.graph import Graph
@@ -208,7 +209,8 @@ class Replayer:
             return made
 
         values = {name: _each(value, stand_in) for name, value in given.items()}
-        stop = self._record(values, start)
+        with expecting(PREPARED if prepared else HORIZON.get()):
+            stop = self._record(values, start)
         live = {name: value for name, value in values.items() if self._last_read.get(name, -1) >= stop}
         return self._plan(live, numbers, stop, prepared)
 

@@ -93,7 +93,7 @@ class InferenceSession(compat.ValueCalls):
     ) -> list[Any]:
         """The named outputs, or all of them, as arrays that the caller owns."""
         results = [_to_numpy(value) for value in self._run(output_names, input_feed, to_host=True)]
-        if getattr(self.ops, "precision", None) == "fp16" and any(map(_overflowed, results)):
+        if self.ops.precision == "fp16" and any(map(_overflowed, results)):
             warnings.warn("A result holds NaN or infinity. If fp16 overflowed, use fp32.", RuntimeWarning, stacklevel=3)
         return results
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -27,9 +26,11 @@ class PoisonedPool(TexturePool):
 
 
 def poisoned_ops(precision="fp32", es=None, **limits):
+    """A software rasteriser gets the plans and shaders of a GPU here. A plain GPUPixelOps() has its own."""
     context = Context(es=os.environ.get("PIXELOPS_GL") == "es" if es is None else es)
     assert es is not None or context.version.startswith(FLOOR.version), context.version
-    context.limits = dataclasses.replace(context.limits, **FLOOR.limits | limits)
+    as_hardware = {"software": False, "barriers": "GL_ARB_texture_barrier" in context.gl.extensions}
+    context.limits = dataclasses.replace(context.limits, **as_hardware | FLOOR.limits | limits)
     enforce_limits(context)
     return GPUPixelOps(precision=precision, pool=PoisonedPool(context))
 
@@ -39,21 +40,6 @@ def forcing(gpu, *kernels, precision="fp32"):
     if any(kernel.block.texels > gpu.pool.context.limits.outputs for kernel in kernels):
         pytest.skip("this kernel needs more draw buffers")
     ops = GPUPixelOps(precision=precision, pool=gpu.pool)
-    ops.engine.resources.library.kernels = list(kernels)
+    library = ops.engine.resources.library
+    library.kernels, library.prefers_planes = list(kernels), lambda problem: False
     return ops
-
-
-@contextmanager
-def labels_of(ops):
-    """Collects the label of each step that is drawn."""
-    labels, before = [], ops.engine.run_step
-
-    def run_step(step, textures):
-        labels.append(step.label)
-        before(step, textures)
-
-    ops.engine.run_step = run_step
-    try:
-        yield labels
-    finally:
-        ops.engine.run_step = before

@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 
 from benchmarks.graphs import GRAPHS
-from benchmarks.harness import Bench, Job, counting, fresh_ops, noise, picture, replay_of, upscale2x
+from benchmarks.harness import Bench, Job, fresh_ops, noise, picture, replay_of, upscale2x
 from benchmarks.suites.startup import command_seconds, write_pictures
 from benchmarks.tables import Row, verdict
 from pixelops import Filter, InferenceSession
 from pixelops.gl.texture import FLOAT32, Spec, Texture
 from pixelops.gpu.ops import GPUPixelOps
+from pixelops.profiling import steps_of
 from pixelops.tensor import Tensor
 
 TINY_SIDE = 32  # so small that the GPU never holds Python up
@@ -84,7 +85,7 @@ def replay(bench: Bench, name: str) -> Row:
     case = bench.graph(name, TINY_SIDE)
     with fresh_ops() as ops:
         work = replay_of(InferenceSession(case.model, ops=ops), case)
-        with counting(ops) as steps:
+        with steps_of(ops) as steps:
             work()
         took, draws = issue_microseconds(bench, ops, work), sum(len(step.passes) for step in steps)
     return {"µs": took, "steps": len(steps), "draws": draws, "µs a draw": took / draws} | verdict(took / draws, most=5)

@@ -123,7 +123,7 @@ class Context:
         self.has_fences = self.es or code >= 320 or "GL_ARB_sync" in extensions
         timers = not self.es and (code >= 330 or "GL_ARB_timer_query" in extensions)
         self.has_clock = timers and self.raw.timestamp_bits() > 0
-        self.limits = Limits.read(self.raw, old_es=self.es and code < 320, extensions=extensions)
+        self.limits = Limits.read(self.raw, code, extensions, es=self.es, software=self.software)
         self.memory = Memory(self.gl, default_limit(self.raw, extensions))
         self.was_reset: Callable[[], int] = lambda: 0
         for extension in ROBUSTNESS.keys() & extensions:
@@ -203,6 +203,8 @@ class Context:
         return self._outer is not None
 
     def _leave(self) -> None:
+        if self._binding and self._binding.api.getters[-1]() == self._binding.handles[-1]:
+            self.raw.flush()
         switch(self._binding, self._outer)
 
     def own(self, item: Any) -> Any:

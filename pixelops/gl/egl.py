@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import itertools
 from ctypes import byref, c_char_p, c_int, c_void_p
 from typing import Any
 
@@ -13,17 +14,19 @@ NONE, EXTENSIONS, PLATFORM_DEVICE = 0x3038, 0x3055, 0x313F
 SURFACE_TYPE, RENDERABLE_TYPE = 0x3033, 0x3040
 MAJOR, MINOR, PROFILE = 0x3098, 0x30FB, 0x30FD
 OPENGL, OPENGL_ES = 0x30A2, 0x30A0
-ON_RESET, ON_RESET_ES, LOSE_CONTEXT = 0x31BD, 0x3138, 0x31BF
+ON_RESET, ON_RESET_ES, LOSE_CONTEXT, ON_RELEASE = 0x31BD, 0x3138, 0x31BF, 0x2097
 
 Choice = tuple[int, int, list[int]]  # the API, its bit in a config, and the context's attributes
 
-# Only a context that asks is told of a GPU reset.
-DESKTOP = [
-    (OPENGL, 0x8, version + reset)
-    for version in ([MAJOR, 3, MINOR, 3, PROFILE, 1], [MAJOR, 3, MINOR, 1])
-    for reset in ([ON_RESET, LOSE_CONTEXT], [])
-]
-EMBEDDED = [(OPENGL_ES, 0x40, [MAJOR, 3, *reset]) for reset in ([ON_RESET_ES, LOSE_CONTEXT], [])]
+
+def _choices(api: int, bit: int, on_reset: int, *versions: list[int]) -> list[Choice]:
+    """Only a context that asks is told of a GPU reset, or may be let go of before the GPU has finished its work."""
+    wishes = itertools.product(versions, ([on_reset, LOSE_CONTEXT], []), ([ON_RELEASE, 0], []))
+    return [(api, bit, version + reset + release) for version, reset, release in wishes]
+
+
+DESKTOP = _choices(OPENGL, 0x8, ON_RESET, [MAJOR, 3, MINOR, 3, PROFILE, 1], [MAJOR, 3, MINOR, 1])
+EMBEDDED = _choices(OPENGL_ES, 0x40, ON_RESET_ES, [MAJOR, 3])
 
 
 @functools.cache

@@ -10,6 +10,7 @@ from pixelops.gl import raw
 MAX_TEXTURE_SIZE, MAX_VIEWPORT_DIMS, MAX_ARRAY_TEXTURE_LAYERS = 0x0D33, 0x0D3A, 0x88FF
 MAX_DRAW_BUFFERS, MAX_COLOR_ATTACHMENTS, MAX_TEXTURE_IMAGE_UNITS = 0x8824, 0x8CDF, 0x8872
 MAX_UNIFORM_BLOCK_SIZE, UNIFORM_BUFFER_OFFSET_ALIGNMENT = 0x8A30, 0x8A34
+MAX_TEXTURE_BUFFER_SIZE = 0x8C2B
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,9 @@ class Limits:
     layers: int = 256  # of an array texture
     float_bits: int = 32  # of the widest floats that can be drawn to: 32, 16, or 0 for none
     loop_steps: int = 60_000  # llvmpipe silently ends a fragment's loops after 65,535 steps in all
+    buffer_texels: int = 0  # of a buffer texture
+    barriers: bool = False  # a draw may read the texture that it writes, in another part
+    software: bool = False
 
     @property
     def outputs(self) -> int:
@@ -29,9 +33,9 @@ class Limits:
         return min(self.draw_buffers, self.layers)
 
     @staticmethod
-    def read(gl: raw.Raw, *, old_es: bool, extensions: Collection[str]) -> Limits:
+    def read(gl: raw.Raw, version: int, extensions: Collection[str], *, es: bool, software: bool) -> Limits:
         """Before version 3.2, OpenGL ES draws to floats only through extensions."""
-        single = not old_es or "GL_EXT_color_buffer_float" in extensions
+        single = not es or version >= 320 or "GL_EXT_color_buffer_float" in extensions
         return Limits(
             texture_side=min(gl.integer(MAX_TEXTURE_SIZE), *gl.integers(MAX_VIEWPORT_DIMS, 2)),
             draw_buffers=min(gl.integer(MAX_DRAW_BUFFERS), gl.integer(MAX_COLOR_ATTACHMENTS)),
@@ -40,4 +44,7 @@ class Limits:
             block_alignment=gl.integer(UNIFORM_BUFFER_OFFSET_ALIGNMENT),
             layers=gl.integer(MAX_ARRAY_TEXTURE_LAYERS),
             float_bits=32 if single else 16 if "GL_EXT_color_buffer_half_float" in extensions else 0,
+            buffer_texels=0 if es else gl.integer(MAX_TEXTURE_BUFFER_SIZE),
+            barriers="GL_ARB_texture_barrier" in extensions and not software,
+            software=software,
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib import resources
 from typing import Any
 from weakref import WeakValueDictionary
@@ -19,6 +19,8 @@ from pixelops.lru import Lru
 MOST_SPECIAL = 16
 CORNERS = struct.pack("6f", -1, -1, 3, -1, -1, 3)
 DESKTOP_HEADER = "#version 140\n"
+# Left to choose, some drivers take one derivative for both rows of a square of fragments.
+FINE_DERIVATIVES = "#extension GL_ARB_derivative_control : enable\n#define dFdx dFdxFine\n#define dFdy dFdyFine\n"
 ES_HEADER = "#version 300 es\n" + "".join(
     f"precision highp {kind};\n" for kind in ("float", "int", "sampler2D", "sampler2DArray", "isampler2DArray")
 )
@@ -34,10 +36,11 @@ class Program:
 
     def __init__(self, context: Context, source: str) -> None:
         header = ES_HEADER if context.es else DESKTOP_HEADER
+        fine = "dFdx" in source and "GL_ARB_derivative_control" in context.gl.extensions
         try:
             program = context.gl.program(
                 vertex_shader=header + read_glsl("cover.vert"),
-                fragment_shader=header + source,
+                fragment_shader=header + FINE_DERIVATIVES * fine + source,
                 fragment_outputs={} if context.es else {"O": 0},  # GLSL 140 leaves the location to the linker
             )
         except moderngl.Error as error:
@@ -48,7 +51,8 @@ class Program:
         self._triangle = context.gl.vertex_array(program, [(context.gl.buffer(CORNERS), "2f", "corner")])
         for name in program:
             if name[0] == "T" and name[1:].isdigit():
-                program[name] = int(name[1:])
+                context.raw.use_program(program.glo)  # moderngl does not know a samplerBuffer, and would skip it
+                context.raw.set_integer(program[name].location, int(name[1:]))  # type: ignore[union-attr]
                 context.claim_units(int(name[1:]) + 1)
             elif isinstance(block := program[name], moderngl.UniformBlock):
                 block.binding = WEIGHTS_BINDING
@@ -58,6 +62,9 @@ class Program:
         """Fill a uniform array now."""
         if call := self.setter(name, data):
             call()
+
+    def setters(self, uniforms: Mapping[str, bytes]) -> list[Callable[[], object]]:
+        return [call for name, data in uniforms.items() if (call := self.setter(name, data))]
 
     def setter(self, name: str, data: bytes) -> Callable[[], None] | None:
         """A call that fills a uniform array, or None where the compiler has dropped it."""

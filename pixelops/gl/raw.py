@@ -12,7 +12,7 @@ from pixelops.errors import DeviceError
 FRAMEBUFFER, FRAMEBUFFER_COMPLETE, COLOR_ATTACHMENT0, COLOR = 0x8D40, 0x8CD5, 0x8CE0, 0x1800
 READ_FRAMEBUFFER, DRAW_FRAMEBUFFER, COLOR_BUFFER_BIT, NEAREST = 0x8CA8, 0x8CA9, 0x4000, 0x2600
 ARRAY_BUFFER, PIXEL_PACK_BUFFER, PIXEL_UNPACK_BUFFER, DITHER = 0x8892, 0x88EB, 0x88EC, 0x0BD0
-TEXTURE0, TEXTURE_2D, TEXTURE_2D_ARRAY = 0x84C0, 0x0DE1, 0x8C1A
+TEXTURE0, TEXTURE_2D, TEXTURE_2D_ARRAY, TEXTURE_BUFFER = 0x84C0, 0x0DE1, 0x8C1A, 0x8C2A
 RGBA, RGBA_INTEGER, UNSIGNED_BYTE, INT, FLOAT = 0x1908, 0x8D99, 0x1401, 0x1404, 0x1406
 RENDERER, VERSION, TIMESTAMP, QUERY_COUNTER_BITS = 0x1F01, 0x1F02, 0x8E28, 0x8864
 
@@ -27,17 +27,24 @@ class Raw:
         self.bind_texture = function("glBindTexture", c_uint, c_uint)
         self.bind_vertex_array = function("glBindVertexArray", c_uint)
         self.active_texture = function("glActiveTexture", c_uint)
+        self.use_program = function("glUseProgram", c_uint)
+        self.set_integer = function("glUniform1i", c_int, c_int)
         self.viewport = function("glViewport", *[c_int] * 4)
+        self.read_buffer = function("glReadBuffer", c_uint)
         self.read_pixels = function("glReadPixels", *[c_int] * 4, c_uint, c_uint, c_void_p)
         self.blit = function("glBlitFramebuffer", *[c_int] * 8, c_uint, c_uint)
         self.clear_floats = function("glClearBufferfv", c_uint, c_int, c_void_p)
         self.clear_integers = function("glClearBufferiv", c_uint, c_int, c_void_p)
         self.disable = function("glDisable", c_uint)
         self.flush = function("glFlush")
+        self.texture_barrier = function("glTextureBarrier")
         self.error = function("glGetError", result=c_uint)
         self.string = function("glGetString", c_uint, result=ctypes.c_char_p)
         self.get_integers = function("glGetIntegerv", c_uint, c_void_p)
         self.is_texture = function("glIsTexture", c_uint, result=ctypes.c_ubyte)
+        self.new_textures = function("glGenTextures", c_int, c_void_p)
+        self.delete_textures = function("glDeleteTextures", c_int, c_void_p)
+        self.texture_buffer = function("glTexBuffer", c_uint, c_uint, c_uint)
         self.new_framebuffers = function("glGenFramebuffers", c_int, c_void_p)
         self.delete_framebuffers = function("glDeleteFramebuffers", c_int, c_void_p)
         self.framebuffer_status = function("glCheckFramebufferStatus", c_uint, result=c_uint)

@@ -17,6 +17,7 @@ CLAMP_FRAGMENT_COLOR, CLAMP_READ_COLOR, FIXED_ONLY = 0x891B, 0x891C, 0x891D
 UNIFORM_BUFFER, UNIFORM_BUFFER_BINDING, UNIFORM_BUFFER_START, UNIFORM_BUFFER_SIZE = 0x8A11, 0x8A28, 0x8A29, 0x8A2A
 CURRENT_PROGRAM, VERTEX_ARRAY_BINDING, ACTIVE_TEXTURE, VIEWPORT = 0x8B8D, 0x85B5, 0x84E0, 0x0BA2
 TEXTURE_BINDING_2D, TEXTURE_BINDING_2D_ARRAY, SAMPLER_BINDING = 0x8069, 0x8C1D, 0x8919
+TEXTURE_BINDING_BUFFER = 0x8C2C
 DRAW_FRAMEBUFFER_BINDING, READ_FRAMEBUFFER_BINDING, ARRAY_BUFFER_BINDING = 0x8CA6, 0x8CAA, 0x8894
 PIXEL_PACK_BUFFER_BINDING, PIXEL_UNPACK_BUFFER_BINDING = 0x88ED, 0x88EF
 
@@ -61,7 +62,7 @@ def _settings(gl: raw.Raw, *, es: bool, compatibility: bool, draw_buffers: int) 
     yield _weights_slot(gl)
     yield Setting([(UNIFORM_BUFFER_BINDING,)], partial(gl.bind_buffer, UNIFORM_BUFFER))
     yield Setting([(ARRAY_BUFFER_BINDING,)], partial(gl.bind_buffer, raw.ARRAY_BUFFER))
-    yield Setting([(CURRENT_PROGRAM,)], gl.function("glUseProgram", c_uint))
+    yield Setting([(CURRENT_PROGRAM,)], gl.use_program)
     yield Setting([(VERTEX_ARRAY_BINDING,)], gl.bind_vertex_array)
     yield Setting([(DRAW_FRAMEBUFFER_BINDING,)], partial(gl.bind_framebuffer, raw.DRAW_FRAMEBUFFER))
     yield Setting([(READ_FRAMEBUFFER_BINDING,)], partial(gl.bind_framebuffer, raw.READ_FRAMEBUFFER))
@@ -106,6 +107,9 @@ class StateGuard:
 
     def __init__(self, gl: raw.Raw, *, es: bool, compatibility: bool, samplers: bool, draw_buffers: int) -> None:
         self._gl = gl
+        self._targets = {raw.TEXTURE_2D_ARRAY: TEXTURE_BINDING_2D_ARRAY}
+        if not es:
+            self._targets[raw.TEXTURE_BUFFER] = TEXTURE_BINDING_BUFFER
         self._bind_sampler = gl.function("glBindSampler", c_uint, c_uint) if samplers else None
         settings = list(_settings(gl, es=es, compatibility=compatibility, draw_buffers=draw_buffers))
         self._values = (c_int * sum(len(setting.queries) * setting.size for setting in settings))()
@@ -123,7 +127,7 @@ class StateGuard:
             self._places[queries[0]] = slice(start, end)
             self._settings.append((slice(start, end), write, neutral))
         self._units_in_use = 1
-        self._units: list[tuple[int, int]] = []  # the array texture and the sampler that each had
+        self._units: list[tuple[list[int], int]] = []  # the textures and the sampler that each had
         self._undo: list[tuple[Callable[..., object], Any]] = []
 
     def saved(self, name: int) -> list[int]:
@@ -152,16 +156,17 @@ class StateGuard:
         for unit in range(len(self._units), count):
             gl.active_texture(raw.TEXTURE0 + unit)
             sampler = gl.integer(SAMPLER_BINDING) if self._bind_sampler else 0
-            self._units.append((gl.integer(TEXTURE_BINDING_2D_ARRAY), sampler))
+            self._units.append(([*map(gl.integer, self._targets.values())], sampler))
             if sampler and self._bind_sampler:
                 self._bind_sampler(unit, 0)
 
     def restore(self) -> None:
         gl = self._gl
         gl.use_texture(self._plain_texture)
-        for unit, (texture, sampler) in enumerate(self._units):
+        for unit, (textures, sampler) in enumerate(self._units):
             gl.active_texture(raw.TEXTURE0 + unit)
-            gl.bind_texture(raw.TEXTURE_2D_ARRAY, texture)
+            for target, texture in zip(self._targets, textures, strict=True):
+                gl.bind_texture(target, texture)
             if sampler and self._bind_sampler:
                 self._bind_sampler(unit, sampler)
         for write, values in self._undo:

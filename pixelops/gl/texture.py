@@ -1,7 +1,9 @@
-"""RGBA array textures that can be drawn to, filled and read."""
+"""RGBA textures: arrays that can be drawn to, filled and read, and buffers of constants."""
 
 from __future__ import annotations
 
+import functools
+from ctypes import byref, c_uint
 from typing import NamedTuple
 
 import moderngl
@@ -11,11 +13,12 @@ from pixelops.errors import DeviceMemoryError
 from pixelops.gl import raw
 from pixelops.gl.context import Context
 from pixelops.gl.limits import Limits
-from pixelops.gl.objects import Framebuffer
+from pixelops.gl.objects import Framebuffer, Owned
 
 # Data starts this far from the corner. Row 0 and column 0 stay zero for good, so a shader gets padding by reading
 # there. Four, not one, keeps the data aligned with the blocks of pixels that rasterisers work on.
 MARGIN = 4
+CORNER = MARGIN, MARGIN
 HEAD = 64  # values. If a read starts with this many zeros, the context may be lost.
 
 
@@ -30,6 +33,7 @@ FLOAT32 = Format("f4", np.dtype(np.float32), raw.RGBA, raw.FLOAT)
 FLOAT16 = Format("f2", np.dtype(np.float16), raw.RGBA, raw.FLOAT)
 INT32 = Format("i4", np.dtype(np.int32), raw.RGBA_INTEGER, raw.INT)
 BYTES = Format("f1", np.dtype(np.uint8), raw.RGBA, raw.UNSIGNED_BYTE)  # 0..255 seen as 0..1
+SIZED_FORMATS = {FLOAT32: 0x8814, FLOAT16: 0x881A, INT32: 0x8D82}
 
 
 def held_as(format_: Format, limits: Limits) -> Format:
@@ -59,7 +63,7 @@ class Texture:
     """Every method needs the context to be current."""
 
     def __init__(self, context: Context, spec: Spec) -> None:
-        self.context, self.spec = context, spec
+        self.context, self.spec, self.bytes = context, spec, spec.bytes
         self._framebuffers: dict[int, Framebuffer] = {}
         size = (spec.width + MARGIN, spec.height + MARGIN, spec.layers)
         self._held = held_as(spec.format, context.limits)
@@ -99,28 +103,46 @@ class Texture:
             last[:rest] = flat[-rest:]
             self.array.write(last, (MARGIN, MARGIN + rows, 0, last.size // 4, 1, 1))
 
-    def read(self, width: int, height: int) -> np.ndarray:
-        """Layer 0, as one flat array."""
+    def read(self, width: int, height: int, layer: int = 0) -> np.ndarray:
+        """One layer, as a flat array."""
         values = self.room_for(width, height)
         values[:HEAD] = 0  # a lost context may write nothing
-        self._read_to(values.ctypes.data, width, height)
+        self._read_to(values.ctypes.data, layer, *CORNER, width, height)
         return values
 
     def room_for(self, width: int, height: int) -> np.ndarray:
         return np.empty(width * height * 4, np.float32 if self.spec.format is FLOAT16 else self.spec.format.dtype)
 
-    def copy_to(self, buffer: moderngl.Buffer, width: int, height: int) -> None:
+    def copy_to(self, buffer: moderngl.Buffer, width: int, height: int, origin: tuple[int, int] = CORNER) -> None:
         """Layer 0 into a buffer, without leaving the GPU."""
         try:
             self.context.raw.bind_buffer(raw.PIXEL_PACK_BUFFER, buffer.glo)
-            self._read_to(0, width, height)
+            self._read_to(0, 0, *origin, width, height)
         finally:
             self.context.raw.bind_buffer(raw.PIXEL_PACK_BUFFER, 0)
 
-    def _read_to(self, address: int, width: int, height: int) -> None:
-        self.target(1)
+    def _read_to(self, address: int, layer: int, *area: int) -> None:
+        self.target(layer + 1)
+        self.context.raw.read_buffer(raw.COLOR_ATTACHMENT0 + layer)
         _, _, pixel_format, pixel_type = self._held
-        self.context.raw.read_pixels(MARGIN, MARGIN, width, height, pixel_format, pixel_type, address)
+        self.context.raw.read_pixels(*area, pixel_format, pixel_type, address)
+
+
+class BufferTexture(Owned):
+    """Constants in one row. It needs no margin, and one coordinate is cheaper to fetch by than three."""
+
+    def __init__(self, context: Context, values: np.ndarray, format_: Format) -> None:
+        name = c_uint()
+        context.raw.new_textures(1, byref(name))
+        super().__init__(context, functools.partial(context.raw.delete_textures, 1, byref(name)))
+        context.memory.claim(self, values.nbytes)
+        self.bytes, self._name, self._buffer = values.nbytes, name.value, context.gl.buffer(values)
+        self.use(0)
+        context.raw.texture_buffer(raw.TEXTURE_BUFFER, SIZED_FORMATS[format_], self._buffer.glo)
+
+    def use(self, unit: int) -> None:
+        self.context.raw.active_texture(raw.TEXTURE0 + unit)
+        self.context.raw.bind_texture(raw.TEXTURE_BUFFER, self._name)
 
 
 class Witness:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import struct
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -90,7 +89,7 @@ class Canvas:
 
     def _compile(self, reader: Reader, source: str) -> Conversion:
         program = self.engine.resources.programs.get(source)
-        return Conversion(program, list(filter(None, itertools.starmap(program.setter, reader.uniforms().items()))))
+        return Conversion(program, program.setters(reader.uniforms()))
 
     def _from_texture(self, stored: Stored, srgb: bool) -> Conversion:
         reader = self._reader([], "from_texture.glsl")

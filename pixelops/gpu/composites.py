@@ -7,12 +7,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pixelops.gpu import winograd
 from pixelops.gpu.index import ceil_div
+from pixelops.gpu.kernels.conv import POINT
 from pixelops.gpu.kernels.library import Library
 from pixelops.gpu.kernels.matmul import LONGEST_PRODUCT
+from pixelops.gpu.kernels.taps import PLANES
 from pixelops.gpu.layout import fits
 from pixelops.gpu.lowering import conv_problem
-from pixelops.gpu.node import Concat, Constant, Conv, Gather, IndexCheck, MatMul, Node, Reduce, view_node
+from pixelops.gpu.node import Concat, Constant, Conv, FromPlanes, Gather, IndexCheck, MatMul, Node, Reduce, view_node
 from pixelops.gpu.reductions import reduction
 from pixelops.ops.primitives import Formula, Reduction, Widths, identity_of
 from pixelops.ops.views import Pad, Permute, Reshape, Slice, Windows
@@ -20,7 +23,6 @@ from pixelops.tensor import Shape, is_float
 
 MOST_PARTS = 8  # in one concatenation, to leave samplers for what is fused with it
 FEWEST_DENSE_ROWS = 64
-POINT = Windows((1, 1), (1, 1), (1, 1))
 
 ADD = Formula("Add", np.add, "{0} + {1}", "{0} + {1}")
 MULTIPLY = Formula("Mul", np.multiply, "{0} * {1}", "{0} * {1}")
@@ -42,7 +44,7 @@ def storable(node: Node, depth: int, side: int) -> bool:
     """Whether textures hold the partial results and the repacked operands of the nodes above `depth`."""
     if node.depth <= depth:
         return True
-    needed = [(node.shape, node.axis)] if isinstance(node.op, Reduce | Conv | MatMul) else []
+    needed = [(node.shape, node.axis)] if isinstance(node.op, Reduce | Conv | MatMul | FromPlanes) else []
     if isinstance(node.op, Conv):
         needed.append((node.inputs[0].shape, node.op.axis))
     elif isinstance(node.op, MatMul):
@@ -96,6 +98,14 @@ def conv(library: Library, x: Node, w: Node, windows: Windows, pads: Widths, gro
 
 def _by_kernel(library: Library, op: Conv, x: Node, w: Node, shape: Shape) -> Node | None:
     problem = conv_problem(op, x, w)
+    if library.prefers_planes(problem):
+        planes = winograd.to_planes(_padded(x, tuple((0, size % 2) for size in shape[2:])))
+        size = (shape[0], PLANES * shape[1], *planes.shape[2:])
+        if products := _by_kernel(library, Conv(POINT, PLANES, 1), planes, winograd.plane_weights(w.op.array), size):
+            products.wide = True
+            y = Node(FromPlanes(), [products], shape, x.dtype)
+            y.wide = False
+            return y
     pieces, channels = library.pieces(problem), shape[op.axis]
     if pieces == 1:
         return Node(op, [x, w], shape, x.dtype) if library.offers(problem) else None

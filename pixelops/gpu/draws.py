@@ -12,7 +12,7 @@ import moderngl
 
 from pixelops.errors import DeviceError, DeviceMemoryError
 from pixelops.gl.programs import WEIGHTS_BINDING, Program
-from pixelops.gl.texture import FLOAT16, MARGIN
+from pixelops.gl.texture import FLOAT16
 from pixelops.gpu.index import Lanes
 from pixelops.gpu.kernels.conv import ConvKernel
 from pixelops.gpu.kernels.matmul import emit_matmul
@@ -50,20 +50,15 @@ class Draw:
     samplers: list[Node | Table] = field(default_factory=list)
     uniforms: list[Callable[[], object]] = field(default_factory=list)
     passes: list[Pass] = field(default_factory=list)
-    weights: tuple[Node, moderngl.Buffer, int, int] | None = None
+    weights: tuple[Node, moderngl.Buffer, int, int, tuple[int, int]] | None = None
     looped: bool = False
     programs: list[Program] = field(default_factory=list)
-
-    @property
-    def reads(self) -> list[Node]:
-        return [x for x in self.samplers if isinstance(x, Node)] + ([self.weights[0]] if self.weights else [])
 
     def step(self, numbers: Mapping[Node | Table, int]) -> Step:
         sources = [(unit, numbers[source]) for unit, source in enumerate(self.samplers)]
         weights = (numbers[self.weights[0]], *self.weights[1:]) if self.weights else None
-        step = Step(
-            self.label, self.multiplies, numbers[self.node], self.layers, sources, self.uniforms, self.passes, weights
-        )
+        target = numbers[self.node], self.layers, self.layers
+        step = Step(self.label, self.multiplies, *target, sources, self.uniforms, self.passes, weights)
         step.reads, step.programs = PASS_LENGTH if self.looped else 1, self.programs
         return step
 
@@ -79,7 +74,7 @@ def write_draw(
     literal = kernel is not None and kernel.weights == "literal"
 
     def compiled(group: int, viewport: Viewport) -> Pass:
-        reader = Reader(stored, resources.context.limits, resources.half)
+        reader = Reader(stored, resources.context.limits, resources.half, target.origin)
         try:
             program = resources.programs.get(_source(reader, node, heart, target, group, rounding), special=literal)
         except DeviceError as error:
@@ -88,17 +83,15 @@ def write_draw(
             raise
         draw.programs.append(program)
         draw.samplers, draw.looped = reader.samplers, reader.looped and heart is None
-        return Pass(
-            list(filter(None, itertools.starmap(program.setter, reader.uniforms().items()))), viewport, program.draw
-        )
+        return Pass(program.setters(reader.uniforms()), viewport, program.draw)
 
     if heart is None or kernel is None or kernel.weights == "texture":
-        draw.passes = [compiled(0, (MARGIN, MARGIN, width, height))]
+        draw.passes = [compiled(0, (*target.origin, width, height))]
         return draw
 
     # Each group of output slices has weights of its own, and so a draw of its own.
     assert isinstance(layout, Packed)
-    viewports = list(enumerate(map(layout.viewport, range(layout.groups))))
+    viewports = list(enumerate(layout.viewport(group, target.origin) for group in range(layout.groups)))
     if literal:
         draw.passes = list(itertools.starmap(compiled, viewports))
         return draw
@@ -117,7 +110,7 @@ def _weight_buffer(resources: Resources, draw: Draw, table: Node, stored: Mappin
     width, height, _ = stored[table].layout.extent
     buffer = resources.context.gl.buffer(reserve=width * height * 16, dynamic=True)
     resources.context.memory.claim(buffer, buffer.size)
-    draw.weights = table, buffer, width, height
+    draw.weights = table, buffer, width, height, stored[table].origin
     return buffer
 
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Sequence
 from typing import NamedTuple
 
-from pixelops.gpu.node import TRANSFER, Concat, Constant, Conv, MatMul, Node, Parts, Reduce
+from pixelops.gpu.node import TRANSFER, Concat, Constant, Conv, FromPlanes, MatMul, Node, Parts, Reduce, ToPlanes
 from pixelops.ops.primitives import Formula
 from pixelops.ops.views import Pad, Reshape, View
 
@@ -62,12 +62,14 @@ def _fits_inside(node: Node, use: Use, draws: dict[Node, Node | None]) -> bool:
     if isinstance(node.op, Conv | MatMul):  # it computes whole blocks, so it sets the draw's layout
         root = use.draw
         return use.path is None and draws[root] is None and root.axis == node.axis and root.op is not TRANSFER
+    if isinstance(node.op, FromPlanes):  # it gives the lanes of one texel
+        return use.path is None and use.draw.axis == node.axis and use.draw.op is not TRANSFER
     return not (isinstance(node.op, Reduce) and use.looped)
 
 
 def _through(node: Node, slot: int, use: Use) -> Use:
     source = node.inputs[slot]
-    if isinstance(node.op, Conv | MatMul):
+    if isinstance(node.op, Conv | MatMul | ToPlanes | FromPlanes):
         return SHARED
     if isinstance(node.op, Formula) and source.shape == node.shape:
         return use

@@ -13,7 +13,7 @@ from pixelops.errors import DeviceMemoryError
 from pixelops.gl.texture import MARGIN
 from pixelops.gpu.index import ZERO, Index, Lanes, Position, ceil_div, ravel, unravel
 from pixelops.gpu.packing import default_axis
-from pixelops.gpu.shader import Shader
+from pixelops.gpu.shader import Origin, Shader
 from pixelops.tensor import Shape
 
 Viewport = tuple[int, int, int, int]
@@ -45,6 +45,17 @@ class Block(NamedTuple):
     @property
     def texels(self) -> int:
         return self.slices * self.height * self.width
+
+    def __str__(self) -> str:
+        return "x".join(map(str, self))
+
+    @functools.cache  # noqa: B019 (there are few blocks)
+    def times(self, other: Block) -> Block:
+        return Block(*(a * b for a, b in zip(self, other, strict=True)))
+
+
+SINGLE = Block()
+SLICES = Block(4, 1, 1)
 
 
 class Cell(NamedTuple):
@@ -85,7 +96,24 @@ def _unfold(shader: Shader, address: str, width: int, layout: Layout) -> tuple[s
 
 
 def _fragment_xy(shader: Shader) -> tuple[str, str]:
-    return shader.let("int", f"int(gl_FragCoord.x) - {MARGIN}"), shader.let("int", f"int(gl_FragCoord.y) - {MARGIN}")
+    left, top = shader.origin
+    return shader.let("int", f"int(gl_FragCoord.x) - {left}"), shader.let("int", f"int(gl_FragCoord.y) - {top}")
+
+
+@dataclass(frozen=True)
+class Line:
+    """A table of texels, row after row in a buffer texture."""
+
+    shape: tuple[int, int, int]
+
+    axis = 2
+
+    def locate(self, shader: Shader, position: Position, guards: Sequence[Guard], origin: Origin) -> Texel:
+        row, column, lane = position
+        if row != ZERO:
+            start = f"{shader.index(row)} * {shader.size(self.shape[1], (self, 'columns'))}"
+            column = shader.opaque(start, math.prod(self.shape[:2])) + column
+        return Texel(shader.index(column), "0", "0", lane)
 
 
 @dataclass(frozen=True)
@@ -119,10 +147,10 @@ class Flat:
             return flat
         return shader.opaque(shader.index(flat), math.prod(self.shape) + 3)
 
-    def locate(self, shader: Shader, position: Position, guards: Sequence[Guard]) -> Texel:
+    def locate(self, shader: Shader, position: Position, guards: Sequence[Guard], origin: Origin) -> Texel:
         address, lane = divmod(self._hidden(shader, ravel(position, self.shape)), 4)
         x, y = _unfold(shader, shader.index(address), self.row, self)
-        return Texel(*_guarded(shader, f"{x} + {MARGIN}", f"{y} + {MARGIN}", guards), "0", lane)
+        return Texel(*_guarded(shader, f"{x} + {origin[0]}", f"{y} + {origin[1]}", guards), "0", lane)
 
     def outputs(self, shader: Shader) -> list[Lanes]:
         x, y = _fragment_xy(shader)
@@ -137,28 +165,36 @@ class Packed:
 
     A fragment's block lies in the layers of an array texture. Each group of `block.slices` slices has a tile, in which
     the batch items lie one below the other. A tile that would be too long folds into rows of `fold` texels.
+
+    A kernel whose fragments work together names four neighbouring blocks as a `quad`. Those fill a square of 2x2
+    texels, which takes the place of one texel in all of the above.
     """
 
     shape: Shape
     axis: int
     block: Block
+    quad: Block = SINGLE
     across: int = 1  # tiles side by side
     fold: int = 0
 
     @staticmethod
     @functools.lru_cache(4096)
-    def of(shape: Shape, axis: int, block: Block, side: int) -> Packed:
-        plain = Packed(shape, axis, block)
+    def of(shape: Shape, axis: int, block: Block, side: int, quad: Block = SINGLE, *, wide: bool = False) -> Packed:
+        """A `wide` layout is for software rasterisers, whose threads each take a square of 64x64 fragments."""
+        plain = Packed(shape, axis, block, quad)
         groups, room = plain.groups, side - MARGIN
         counts = _powers_of_two(groups)
         # Roughly square, for the rasteriser's sake, unless that leaves many tiles empty.
         best = max(n for n in counts if n * n <= groups and -groups % n <= groups // 16)
         counts.sort(key=lambda n: abs(math.log2(n / best)))
         items, rows, columns = plain._cells
+        if wide and items * rows * quad.texels >= 4:
+            counts.insert(0, groups)
         # Fragments are shaded in squares of four, so a tile that is one long line would waste half of them.
-        first = LONGEST_LINE // 2 if groups > 1 and items * rows == 1 and columns > LONGEST_LINE else 0
+        line = groups > 1 and items * rows == 1 and columns > LONGEST_LINE and quad == SINGLE
+        first = LONGEST_LINE // 2 * line
         for fold, across in itertools.product([first, 0, *reversed(_powers_of_two(room))], counts):
-            layout = Packed(shape, axis, block, across, fold)
+            layout = Packed(shape, axis, block, quad, across, fold)
             if max(layout.extent[:2]) <= room:
                 return layout
         raise _too_large(shape, side)
@@ -173,15 +209,20 @@ class Packed:
     def channels(self) -> int:
         return self.shape[self.axis] if self.shape else 1
 
+    @functools.cached_property
+    def span(self) -> Block:
+        """What one place in a tile holds."""
+        return self.block.times(self.quad)
+
     @property
     def groups(self) -> int:
-        return ceil_div(self.channels, 4 * self.block.slices)
+        return ceil_div(self.channels, 4 * self.span.slices)
 
     @functools.cached_property
     def _cells(self) -> tuple[int, int, int]:
         """Batch items, and the rows and columns of blocks in each."""
         *batch, height, width = self._others
-        return math.prod(batch), ceil_div(height, self.block.height), ceil_div(width, self.block.width)
+        return math.prod(batch), ceil_div(height, self.span.height), ceil_div(width, self.span.width)
 
     @functools.cached_property
     def _tile(self) -> tuple[int, int]:
@@ -190,17 +231,19 @@ class Packed:
 
     @functools.cached_property
     def extent(self) -> tuple[int, int, int]:
-        return self.across * self._tile[0], ceil_div(self.groups, self.across) * self._tile[1], self.block.texels
+        width, height = (size * math.isqrt(self.quad.texels) for size in self._tile)
+        return self.across * width, ceil_div(self.groups, self.across) * height, self.block.texels
 
-    def viewport(self, group: int) -> Viewport:
+    def viewport(self, group: int, origin: tuple[int, int]) -> Viewport:
         (row, column), (width, height) = divmod(group, self.across), self._tile
-        return MARGIN + column * width, MARGIN + row * height, width, height
+        return origin[0] + column * width, origin[1] + row * height, width, height
 
-    def locate(self, shader: Shader, position: Position, guards: Sequence[Guard]) -> Texel:
+    def locate(self, shader: Shader, position: Position, guards: Sequence[Guard], origin: Origin) -> Texel:
         others = position[: self.axis] + position[self.axis + 1 :]
         *batch, y, x = (ZERO,) * (2 - len(others)) + others
         slice_, lane = divmod(position[self.axis] if position else ZERO, 4)
         cell, within = zip(*map(divmod, (slice_, y, x), self.block), strict=True)
+        cell, part = zip(*map(divmod, cell, self.quad), strict=True)
         items, rows, columns = self._cells
         left, top = shader.index(cell[2]), shader.index(cell[1])
         if items > 1:
@@ -209,17 +252,34 @@ class Packed:
         if self.fold:
             address = shader.let("int", f"{top} * {shader.size(columns, (self, 'columns'))} + {left}")
             left, top = _unfold(shader, address, self.fold, self)
-        corner = [shader.let("int", f"{coordinate} + {MARGIN}") for coordinate in (left, top)]
+        side, corner = math.isqrt(self.quad.texels), [left, top]
+        if side > 1:
+            nudges = reversed(divmod(ravel(part, self.quad), 2))
+            corner = [f"{at} * 2 + {shader.index(nudge)}" for at, nudge in zip(corner, nudges, strict=True)]
+        corner = [shader.let("int", f"{at} + {start}") for at, start in zip(corner, origin, strict=True)]
         group = cell[0] if self.groups > 1 else ZERO
         for axis, tile in enumerate(reversed(divmod(group, self.across))):
             if tile != ZERO:
-                step = shader.size(self._tile[axis], (self, axis))
+                step = shader.size(self._tile[axis] * side, (self, axis))
                 corner[axis] = f"{shader.index(tile)} * {step} + {corner[axis]}"
         return Texel(*_guarded(shader, corner[0], corner[1], guards), shader.index(ravel(within, self.block)), lane)
 
+    def member(self, shader: Shader) -> Index:
+        """Which of its quad's four fragments this is, row by row."""
+        x, y = _fragment_xy(shader)
+        return shader.opaque(f"{y} & 1", 2) * 2 + shader.opaque(f"{x} & 1", 2) if self.quad != SINGLE else ZERO
+
     def cell(self, shader: Shader) -> Cell:
-        """The block that this fragment computes."""
+        """The block that this fragment writes."""
+        item, *first = self.quad_cell(shader)
+        part = unravel(self.member(shader), self.quad)
+        return Cell(item, *(at + number * size for at, number, size in zip(first, part, self.block, strict=True)))
+
+    def quad_cell(self, shader: Shader) -> Cell:
+        """The first block of this fragment's quad."""
         left, top = _fragment_xy(shader)
+        if self.quad != SINGLE:
+            left, top = shader.let("int", f"{left} >> 1"), shader.let("int", f"{top} >> 1")
         items, rows, columns = self._cells
         tile_x = tile_y = item = "0"
         if self.across > 1:
@@ -233,7 +293,7 @@ class Packed:
             item, top = shader.split(shader.let("int", top), rows, items, (self, "rows"))
         group = shader.opaque(f"{tile_y} * {self.across} + {tile_x}", self.groups)
         y, x = shader.opaque(top, rows), shader.opaque(left, columns)
-        return Cell(shader.opaque(item, items), group * self.block.slices, y * self.block.height, x * self.block.width)
+        return Cell(shader.opaque(item, items), group * self.span.slices, y * self.span.height, x * self.span.width)
 
     def position(self, item: Index, channel: Index, y: Index, x: Index) -> Position:
         """An element, in the order of the tensor's own axes."""
@@ -243,7 +303,7 @@ class Packed:
 
     def lanes(self, cell: Cell, slice_: int = 0, y: int = 0, x: int = 0) -> Lanes:
         """The elements of one texel of a block."""
-        live = min(4, self.channels - 4 * slice_) if self.groups == 1 else 4
+        live = min(4, self.channels - 4 * slice_) if self.groups == self.quad.slices == 1 else 4
         first = (cell.slice + slice_) * 4
         return tuple(self.position(cell.item, first + lane, cell.y + y, cell.x + x) for lane in range(live))
 

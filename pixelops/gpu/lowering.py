@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from pixelops.gpu.fusion import MOST_NODES
-from pixelops.gpu.kernels.conv import ConvKernel, ConvProblem
+from pixelops.gpu.kernels.conv import THREE, ConvKernel, ConvProblem
 from pixelops.gpu.kernels.library import Layer
 from pixelops.gpu.node import (
     COPY,
@@ -25,9 +25,10 @@ from pixelops.gpu.node import (
 )
 from pixelops.gpu.packing import axis_after
 from pixelops.ops.primitives import Formula
-from pixelops.ops.views import Pad, Repeat, Slice, Windows
+from pixelops.ops.views import Pad, Repeat, Slice
 
 MOST_PARTS = 4  # each needs a copy of the kernel's loop
+FEW_WEIGHTS = 4096
 HEAVY = 256  # weights for each input channel, beside which a copy of the input is cheap
 AROUND = ((0, 0), (0, 0), (1, 1), (1, 1))
 TWICE = Repeat((1, 1, 2, 2))
@@ -45,7 +46,7 @@ def conv_problem(conv: Conv, x: Node, w: Node) -> ConvProblem:
     fixed = isinstance(w.op, Constant) and w.op.finite
     *batch, height, width = (1, 1, *x.shape[: conv.axis], *x.shape[conv.axis + 1 :])
     height, width = conv.windows.positions((height, width))
-    enlarged = conv.windows == Windows((3, 3), (1, 1), (1, 1)) and _enlarged_source(x) is not None
+    enlarged = conv.windows == THREE and _enlarged_source(x) is not None
     return ConvProblem(
         math.prod(batch), w.shape[1], w.shape[0], height, width, conv.windows, conv.group, fixed, enlarged
     )
@@ -84,13 +85,13 @@ def lower(order: Sequence[Node], kernels: Mapping[Node, ConvKernel]) -> dict[Nod
 
     def packed(x: Node, axis: int, *, in_parts: bool = False, heavy: bool = False) -> Node:
         """A kernel reads each element many times, so one copy is cheaper than gathering four lanes each time."""
-        if isinstance(x.op, Pad) and x.op.mode != "constant" and (heavy or x.axis != axis):
+        if isinstance(x.op, Pad) and x.op.mode != "constant" and (heavy or not _settle(x.inputs[0], axis)):
             return copy_node(x, axis)  # a mirrored tap may lie in any layer, which costs the kernel a register each
         if isinstance(x.op, Pad | Repeat | Slice) and _leaves_whole(x, axis):
             return view_node(packed(x.inputs[0], axis, in_parts=in_parts, heavy=heavy), x.op)
         if in_parts and (parts := _parts(x, axis)):
             return Node(Parts(axis), [packed(part, axis) for part in parts], x.shape, x.dtype)
-        return x if x.axis == axis else copies.setdefault((x, axis), copy_node(x, axis))
+        return x if _settle(x, axis) else copies.setdefault((x, axis), copy_node(x, axis))
 
     def matrix(x: Node) -> Node:
         if isinstance(x.op, Constant):
@@ -106,7 +107,7 @@ def lower(order: Sequence[Node], kernels: Mapping[Node, ConvKernel]) -> dict[Nod
             x = packed(
                 (problem.enlarged and _enlarged_source(x)) or x,
                 op.axis,
-                in_parts=op.group == 1,
+                in_parts=op.group == kernel.quad.texels == 1,
                 heavy=w.size >= HEAVY * x.shape[op.axis],
             )
             table = kernel.arrange(problem, w)
@@ -121,6 +122,13 @@ def lower(order: Sequence[Node], kernels: Mapping[Node, ConvKernel]) -> dict[Nod
     return lowered
 
 
+def _settle(x: Node, axis: int) -> bool:
+    """Whether `x` is packed along `axis`. A map that had no reason to prefer another axis is from now on."""
+    if x.axis is None and isinstance(x.op, Formula) and x.op is not TRANSFER:
+        x.axis = axis
+    return x.axis == axis
+
+
 def _leaves_whole(x: Node, axis: int) -> bool:
     return x.shape[axis] == x.inputs[0].shape[axis] and axis_after(x.op, x.inputs[0].shape, axis) == axis
 
@@ -132,6 +140,6 @@ def _parts(x: Node, axis: int) -> Sequence[Node]:
 
 
 def _narrow(weights: Node) -> Node:
-    """Unlike other constants, weights are stored at the working precision."""
-    weights.wide = False
+    """Unlike other constants, weights are stored at the working precision, unless they are too few to matter."""
+    weights.wide = weights.size <= FEW_WEIGHTS
     return weights

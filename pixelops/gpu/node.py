@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pixelops.gl.texture import Format
+from pixelops.gl.texture import CORNER, Format
 from pixelops.gpu.layout import Layout
 from pixelops.gpu.packing import axis_after
 from pixelops.ops.primitives import Formula, Reduction
@@ -23,6 +23,7 @@ class Stored(NamedTuple):
 
     layout: Layout
     format: Format
+    origin: tuple[int, int] = CORNER  # elsewhere only inside a plan, where tensors share textures
 
 
 class Constant:
@@ -88,6 +89,16 @@ class Conv:
 
 
 @dataclass(frozen=True)
+class ToPlanes:
+    """Winograd's transform of a convolution's input."""
+
+
+@dataclass(frozen=True)
+class FromPlanes:
+    """Winograd's transform to a convolution's output."""
+
+
+@dataclass(frozen=True)
 class MatMul:
     partial: bool = False  # one piece of a longer sum
 
@@ -141,6 +152,8 @@ class Node:
             return next((x.axis for x in self.inputs if x.axis is not None and x.shape == self.shape), None)
         if isinstance(op, Conv):
             return op.axis
+        if isinstance(op, ToPlanes | FromPlanes):
+            return 1
         if isinstance(op, MatMul):
             return len(self.shape) - 1
         if isinstance(op, Concat):

@@ -25,7 +25,7 @@ from pixelops.gpu.reductions import reduction
 from pixelops.gpu.tensor import NARROW, TRACE, WIDE, DeviceTensor, NeedsValues, fits_shaders
 from pixelops.ops.primitives import Formula, Reduction, Widths
 from pixelops.ops.registry import as_tensor
-from pixelops.ops.views import Pad, View, Windows
+from pixelops.ops.views import Pad, Reshape, View, Windows
 from pixelops.tensor import HostTensor, Tensor, constant, is_float
 
 LONGEST_BACKLOG = 256  # pending nodes in a row
@@ -185,6 +185,13 @@ class GPUPixelOps(CPUOps):
         if TRACE.get() and (random or not all(x.constant for x in tensors)):
             raise NeedsValues
         super()._on_host(what, tensors, random=random)
+
+    def _keep_digits(self, x: Tensor) -> Tensor:
+        node = x.node if isinstance(x, DeviceTensor) else None
+        while node:
+            node.wide = True
+            node = node.inputs[0] if isinstance(node.op, Reshape) else None
+        return x
 
     def _settle(self, tensors: Sequence[Tensor]) -> None:
         if not TRACE.get():

@@ -11,13 +11,14 @@ from typing import NamedTuple
 import moderngl
 import numpy as np
 
-from pixelops.gl.texture import Spec, Texture
+from pixelops.gl.texture import BufferTexture, Spec, Texture
 from pixelops.gpu.index import ceil_div
 from pixelops.gpu.layout import Viewport
 from pixelops.gpu.node import Stored
 from pixelops.gpu.pool import Lease, TexturePool
 
 STRIP = 4  # texels. A draw is split only between the blocks of pixels that rasterisers work on.
+SUBMISSIONS = frozenset((2, 6, 14, 30, 62))  # steps. Left to itself, a driver keeps the GPU waiting for a full buffer.
 TEXEL_MULTIPLIES = 100  # what fetching and storing one texel is worth
 
 
@@ -54,14 +55,16 @@ class Step:
     multiplies: int
     target: int
     layers: int
+    attached: int  # layers: more than its own to keep the framebuffer of the steps beside it, 0 if that is bound
     sources: list[tuple[int, int]]  # texture unit and texture
     uniforms: list[Callable[[], object]]  # calls that serve every pass
     passes: list[Pass]
-    weights: tuple[int, moderngl.Buffer, int, int] | None = None  # a texture to copy to the uniform block, and its size
+    weights: tuple[int, moderngl.Buffer, int, int, tuple[int, int]] | None = None  # to copy to the uniform block
     reads: int = 1  # about how many, for each texel, apart from a kernel's
     programs: Sequence[object] = ()  # held so that other plans find them
     seconds: float = 0.0  # as they were last measured
     timings: int = 0
+    waits: bool = False  # for the draws before it, which the driver cannot know that it depends on
 
     @functools.cached_property
     def strips(self) -> int:
@@ -89,7 +92,11 @@ class Step:
             source, *destination = self.weights
             textures[source].copy_to(*destination)  # type: ignore[arg-type]
         target = textures[self.target]
-        target.target(self.layers)
+        gl = target.context.raw
+        if self.attached:
+            target.target(self.attached)
+        if self.waits:
+            gl.texture_barrier()
         for unit, source in self.sources:
             textures[source].use(unit)
         for call in self.uniforms:
@@ -97,7 +104,7 @@ class Step:
         for calls, viewport, render in self.passes:
             for call in calls:
                 call()
-            target.context.raw.viewport(*viewport)
+            gl.viewport(*viewport)
             render()
 
 
@@ -115,7 +122,7 @@ class Plan:
     """Textures are numbered in the order: inputs, constants, those from the pool."""
 
     inputs: list[Spec]
-    constants: list[Texture]
+    constants: list[Texture | BufferTexture]
     pooled: list[Spec]
     steps: list[Step]
     results: dict[int, Result]  # by the node's place in the graph
@@ -125,10 +132,22 @@ class Plan:
         self.seconds = math.inf  # an estimate, kept by Pace
         self._kept = {result.texture for result in self.results.values()}
 
+    @functools.cached_property
+    def _in_a_row(self) -> list[Step]:
+        """The steps, less the binding of what the earlier ones leave bound."""
+        steps, units, framebuffer = [], dict[int, int](), None
+        for step in self.steps:
+            bound = framebuffer == (step.target, step.attached) and not step.weights
+            sources = [(unit, source) for unit, source in step.sources if units.get(unit) != source]
+            steps.append(replace(step, sources=sources, attached=0 if bound else step.attached))
+            units.update(sources)
+            framebuffer = step.target, step.attached
+        return steps
+
     @property
     def memory(self) -> int:
         """Bytes of texture."""
-        return sum(spec.bytes for spec in (*self.inputs, *self.pooled, *(texture.spec for texture in self.constants)))
+        return sum(item.bytes for item in (*self.inputs, *self.pooled, *self.constants))
 
     def bind(self, pool: TexturePool, sources: Sequence[Lease | np.ndarray]) -> tuple[list[Texture], list[Lease]]:
         """The textures for one run, with arrays uploaded, and the leases of those borrowed, the pooled ones first."""
@@ -154,6 +173,8 @@ class Plan:
     ) -> dict[int, Lease]:
         """Issue every draw, and give the result textures by their numbers. The context must be current."""
         textures, leases = self.bind(pool, sources)
-        for step in self.steps:
+        for number, step in enumerate(self._in_a_row):
+            if number in SUBMISSIONS:
+                pool.context.raw.flush()
             run_step(step, textures)
         return self.kept(leases)

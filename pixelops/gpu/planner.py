@@ -6,12 +6,13 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 
-from pixelops.gl.texture import BYTES, FLOAT16, FLOAT32, INT32, Format, Spec, Texture
-from pixelops.gpu.draws import Draw, write_draw
+from pixelops.gl.texture import BYTES, FLOAT16, FLOAT32, INT32, Format
+from pixelops.gpu.allocation import assign, keep_framebuffers
+from pixelops.gpu.draws import write_draw
 from pixelops.gpu.fusion import fuse, loops
 from pixelops.gpu.kernels.conv import ConvKernel
 from pixelops.gpu.kernels.matmul import matmul_block
-from pixelops.gpu.layout import Block, Flat, Layout, Packed
+from pixelops.gpu.layout import SINGLE, Block, Flat, Layout, Packed
 from pixelops.gpu.lowering import Convolve, lower
 from pixelops.gpu.node import TRANSFER, Gather, Node, Parts, Stored, in_order
 from pixelops.gpu.packing import default_axis
@@ -42,32 +43,46 @@ def make_plan(
     lowered = lower(order, kernels)
     roots = [lowered[node] for node in outputs]
     graph = in_order(roots)
-    hearts = fuse(graph, roots, min(resources.context.limits.samplers, MOST_SAMPLERS))
+    limits = resources.context.limits
+    hearts = fuse(graph, roots, min(limits.samplers, MOST_SAMPLERS))
     inputs = [node for node in order if isinstance(node.op, Stored)]
     stored = {node: node.op for node in inputs}
     layouts = _choose_layouts(graph, hearts, resources)
-    draws = {}
+    results = {place: lowered[node] for place, node in enumerate(order) if node in outputs or node in wanted}
+    results = {place: node for place, node in results.items() if node in hearts}
+    targets = {node: Stored(layouts[node], _format(node, layouts[node], resources)) for node in hearts}
+    specs = {node: spec_of(target) for node, target in targets.items()}
+    pooled, homes = assign(specs, _reads(graph, hearts), set(results.values()), limits)
+    draws = []
     for node, heart in hearts.items():
-        target = Stored(layouts[node], _format(node, layouts[node], resources))
-        draws[node] = write_draw(resources, node, heart, target, stored)
+        target = targets[node]._replace(origin=homes[node].origin)
+        draws.append(write_draw(resources, node, heart, target, stored))
         stored[node] = target
 
-    results = {place: lowered[node] for place, node in enumerate(order) if node in outputs or node in wanted}
-    results = {place: node for place, node in results.items() if node in draws}
-    tables = {x: resources.texture(x) for draw in draws.values() for x in draw.samplers if isinstance(x, Table)}
-    constants: list[Texture] = list(dict.fromkeys(tables.values()))
+    tables = {x: resources.texture(x) for draw in draws for x in draw.samplers if isinstance(x, Table)}
+    constants = list(dict.fromkeys(tables.values()))
     places = {texture: len(inputs) + place for place, texture in enumerate(constants)}
-    pooled, slots = _assign_textures(draws, stored, set(results.values()))
     numbers: dict[Node | Table, int] = {node: number for number, node in enumerate(inputs)}
     numbers.update({table: places[texture] for table, texture in tables.items()})
-    numbers.update({node: len(inputs) + len(constants) + slot for node, slot in slots.items()})
+    numbers.update({node: len(inputs) + len(constants) + home.texture for node, home in homes.items()})
+    steps = [draw.step(numbers) for draw in draws]
+    if limits.barriers:
+        keep_framebuffers(steps)
     return Plan(
         [spec_of(node.op) for node in inputs],
         constants,
         pooled,
-        [draw.step(numbers) for draw in draws.values()],
+        steps,
         {place: Result(stored[node], numbers[node], node.wide) for place, node in results.items()},
     )
+
+
+def _reads(graph: Sequence[Node], drawn: Collection[Node]) -> dict[Node, set[Node]]:
+    """For each draw, the earlier ones that it reads."""
+    found: dict[Node, set[Node]] = {}
+    for node in graph:
+        found[node] = set().union(*({x} if x in drawn else found[x] for x in node.inputs))
+    return {node: found[node] for node in drawn}
 
 
 def _format(node: Node, layout: Layout, resources: Resources) -> Format:
@@ -81,10 +96,10 @@ def _format(node: Node, layout: Layout, resources: Resources) -> Format:
 def _choose_layouts(graph: Sequence[Node], hearts: dict[Node, Node | None], resources: Resources) -> dict[Node, Layout]:
     """A kernel sets the block of its own draw. Any other draw takes that of the convolution which reads it."""
     limits = resources.context.limits
-    asked: dict[Node, Block] = {}
+    asked: dict[Node, tuple[Block, Block]] = {}
     for node in reversed(graph):
         if isinstance(node.op, Convolve):
-            asked[node.inputs[0]] = node.op.kernel.block._replace(slices=1)
+            asked[node.inputs[0]] = node.op.kernel.source
         elif node in asked and node not in hearts and isinstance(node.op, Pad | Slice | Parts):
             asked.update(dict.fromkeys(node.inputs, asked[node]))
 
@@ -98,13 +113,13 @@ def _choose_layouts(graph: Sequence[Node], hearts: dict[Node, Node | None], reso
             continue
         if heart is None:
             own = Block(1, 2, 2) if node in sharing and len(node.shape) == 4 and node.size >= LARGE else Block()
-            block = Block() if node in looping else asked.get(node, own)
+            block, quad = (SINGLE, SINGLE) if node in looping else asked.get(node, (own, SINGLE))
         elif isinstance(heart.op, Convolve):
-            block = heart.op.kernel.block
+            block, quad = heart.op.kernel.block, heart.op.kernel.quad
         else:
-            block = matmul_block(node.shape, limits.outputs)
+            block, quad = matmul_block(node.shape, limits.outputs), SINGLE
         axis = default_axis(node.shape) if node.axis is None else node.axis
-        layouts[node] = Packed.of(node.shape, axis, block, limits.texture_side)
+        layouts[node] = Packed.of(node.shape, axis, block, limits.texture_side, quad, wide=limits.software)
     return layouts
 
 
@@ -120,34 +135,3 @@ def _draws_with(test: Callable[[Node], object], graph: Sequence[Node], drawn: Co
         if test(node) or any(x in found and x not in drawn for x in node.inputs):
             found.add(node)
     return found
-
-
-def _joined(a: Spec, b: Spec) -> Spec:
-    return Spec(max(a.width, b.width), max(a.height, b.height), max(a.layers, b.layers), a.format)
-
-
-def _assign_textures(
-    draws: dict[Node, Draw], stored: dict[Node, Stored], results: Collection[Node]
-) -> tuple[list[Spec], dict[Node, int]]:
-    """Tensors that are never alive together share a texture, which grows to hold each of them."""
-    last_read = {source: node for node, draw in draws.items() for source in draw.reads}
-    specs: list[Spec] = []
-    slots: dict[Node, int] = {}
-    free: list[int] = []
-    for node, draw in draws.items():
-        spec = spec_of(stored[node])
-        grown = {
-            slot: _joined(specs[slot], spec)
-            for slot in free
-            if specs[slot].format is spec.format and node not in results
-        }
-        slot = min(grown, key=lambda slot: (grown[slot].bytes - specs[slot].bytes, grown[slot].bytes), default=None)
-        if slot is None or grown[slot].bytes - specs[slot].bytes >= spec.bytes:
-            slot = len(specs)
-            specs.append(spec)
-        else:
-            specs[slot] = grown[slot]
-            free.remove(slot)
-        slots[node] = slot
-        free += [slots[x] for x in draw.reads if x in slots and last_read[x] is node and x not in results]
-    return specs, slots

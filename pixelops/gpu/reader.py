@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from pixelops.gl.limits import Limits
-from pixelops.gl.texture import BYTES, INT32, Format, held_as
-from pixelops.gpu import reductions
-from pixelops.gpu.index import ZERO, Lanes, Position, broadcast, replaced
-from pixelops.gpu.layout import Guard, Layout
-from pixelops.gpu.node import Concat, Constant, Gather, Node, Reduce, Stored
+from pixelops.gl.texture import BYTES, CORNER, INT32, Format, held_as
+from pixelops.gpu import reductions, winograd
+from pixelops.gpu.index import ZERO, Index, Lanes, Position, broadcast, replaced
+from pixelops.gpu.layout import Guard, Layout, Line
+from pixelops.gpu.node import Concat, Constant, FromPlanes, Gather, Node, Reduce, Stored, ToPlanes
 from pixelops.gpu.shader import Shader, vector_type
 from pixelops.gpu.tables import Table
 from pixelops.gpu.views import pad_guards, source_position
@@ -24,7 +24,7 @@ from pixelops.tensor import is_float
 Guards = tuple[Guard, ...]
 
 
-def _one_texel(layout: Layout, lanes: Lanes) -> bool:
+def _one_texel(layout: Layout | Line, lanes: Lanes) -> bool:
     """Whether `lanes` are a texel's own, in order. It is the usual case, and quicker to see than to work out."""
     if layout.axis is None or not layout.shape or len(lanes) == 1:
         return False
@@ -35,10 +35,12 @@ def _one_texel(layout: Layout, lanes: Lanes) -> bool:
 class Reader(Shader):
     """A shader that can read nodes. `stored` says which ones are in textures by now; the others are computed."""
 
-    def __init__(self, stored: Mapping[Node, Stored], limits: Limits, half: bool) -> None:
-        super().__init__()
+    def __init__(
+        self, stored: Mapping[Node, Stored], limits: Limits, half: bool, origin: tuple[int, int] = CORNER
+    ) -> None:
+        super().__init__(origin)
         self.samplers: list[Node | Table] = []  # by texture unit
-        self._stored, self._limits, self._half = stored, limits, half
+        self._stored, self.limits, self._half = stored, limits, half
         self._tables: dict[Node, Table] = {}
         self._values: dict[tuple[Node, Lanes, Guards], str] = {}
 
@@ -53,6 +55,21 @@ class Reader(Shader):
             self._values[key] = self.let(vector_type(node.dtype), self._expression(node, lanes, guards))
         return self._values[key]
 
+    def row_of(self, table: Node, row: Index, first: Index) -> Callable[[int], str]:
+        """Names the texels from `first` on in a row of a kernel's weights. There are hundreds, so it must be quick."""
+        if isinstance(table.op, Constant) and table.op.compact.shape == table.shape:
+            texels = self._table(table, 2)
+            if isinstance(texels.layout, Line):
+                start, *_ = texels.layout.locate(self, texels.position((row, first, ZERO)), (), self.origin)
+                sampler = self._sampler(texels, "samplerBuffer")
+                return lambda at: self.variable("vec4", f"texelFetch({sampler}, {start} + {at})")
+
+        def read(at: int) -> str:
+            with self.literal_numbers():
+                return self.read(table, tuple((row, first + at, Index(lane)) for lane in range(4)))
+
+        return read
+
     def scalar(self, value: Any, dtype: np.dtype, role: object) -> str:
         """A vector of four equal numbers."""
         if is_float(dtype):
@@ -65,14 +82,14 @@ class Reader(Shader):
 
     def source_for(self, format_: Format, values: Sequence[str]) -> str:
         """The shader that writes these vectors to the layers of a tensor's texture."""
-        held = held_as(format_, self._limits)
+        held = held_as(format_, self.limits)
         form = "vec4({}) / 255.0" if format_ is BYTES else "{}" if held is format_ else "floatBitsToInt({})"
         return self.source("ivec4" if held is INT32 else "vec4", [form.format(value) for value in values])
 
     def _expression(self, node: Node, lanes: Lanes, guards: Guards) -> str:
         op = node.op
         if stored := self._stored.get(node):
-            return self._fetch(node, stored, node.dtype, lanes, guards)
+            return self._fetch(node, *stored, node.dtype, lanes, guards)
         if isinstance(op, View):
             return self._view(node, lanes, guards)
         if isinstance(op, Concat):
@@ -89,35 +106,62 @@ class Reader(Shader):
                 return self._gather(node, lanes)
             case Reduce():
                 return reductions.reduce(self, node, lanes)
+            case ToPlanes():
+                return winograd.read_planes(self, node, lanes)
+            case FromPlanes():
+                return winograd.read_outputs(self, node, lanes)
         raise AssertionError(f"{op} should have been drawn first")
 
-    def _fetch(self, source: Node | Table, stored: Stored, dtype: np.dtype, lanes: Lanes, guards: Guards) -> str:
-        held = held_as(stored.format, self._limits)
-        if source not in self.samplers:
-            self.declarations.append(f"uniform {'i' * (held is INT32)}sampler2DArray T{len(self.samplers)};")
-            self.samplers.append(source)
+    def _fetch(
+        self,
+        source: Node | Table,
+        layout: Layout | Line,
+        format_: Format,
+        origin: tuple[int, int],
+        dtype: np.dtype,
+        lanes: Lanes,
+        guards: Guards,
+    ) -> str:
+        held, line = held_as(format_, self.limits), isinstance(layout, Line)
+        sampler = self._sampler(source, "i" * (held is INT32) + ("samplerBuffer" if line else "sampler2DArray"))
         parts = []
-        for position in lanes[:1] if _one_texel(stored.layout, lanes) else lanes:
-            x, y, layer, lane = stored.layout.locate(self, position, guards)
-            fetch = f"texelFetch(T{self.samplers.index(source)}, ivec3({x}, {y}, {layer}), 0)"
-            fetch = fetch if held is stored.format else f"intBitsToFloat({fetch})"
-            texel = self.let(vector_type(dtype), f"ivec4({fetch} * 255.0 + 0.5)" if stored.format is BYTES else fetch)
+        corner = self.corner(origin, source) if isinstance(source, Node) else (str(origin[0]), str(origin[1]))
+        for position in lanes[:1] if _one_texel(layout, lanes) else lanes:
+            x, y, layer, lane = layout.locate(self, position, guards, corner)
+            fetch = f"texelFetch({sampler}, {x})" if line else self._texel(sampler, x, y, layer)
+            fetch = fetch if held is format_ else f"intBitsToFloat({fetch})"
+            texel = self.let(vector_type(dtype), f"ivec4({fetch} * 255.0 + 0.5)" if format_ is BYTES else fetch)
             parts.append(f"lane({texel}, {self.index(lane)})" if lane.terms else f"{texel}.{'xyzw'[lane.offset]}")
         whole = all(part == f"{texel}.{letter}" for part, letter in zip(parts, "xyzw", strict=False))
         return texel if whole else self.join(dtype, parts)
+
+    def _sampler(self, source: Node | Table, kind: str) -> str:
+        if source not in self.samplers:
+            self.declarations.append(f"uniform {kind} T{len(self.samplers)};")
+            self.samplers.append(source)
+        return f"T{self.samplers.index(source)}"
+
+    def _table(self, node: Node, axis: int | None) -> Table:
+        if node not in self._tables:
+            self._tables[node] = Table(node.op.compact, axis, self.limits, self._half and not node.wide)
+        return self._tables[node]
+
+    def _texel(self, sampler: str, x: str, y: str, layer: str) -> str:
+        """llvmpipe samples nearly twice as fast as it fetches. GPUs are spared the conversions."""
+        if not self.limits.software:
+            return f"texelFetch({sampler}, ivec3({x}, {y}, {layer}), 0)"
+        scale = self.let("vec2", f"1.0 / vec2(textureSize({sampler}, 0).xy)")
+        u, v = (self.let("float", f"(float({at}) + 0.5) * {scale}.{axis}") for at, axis in ((x, "x"), (y, "y")))
+        return f"textureLod({sampler}, vec3({u}, {v}, {layer}), 0.0)"
 
     def _constant(self, node: Node, lanes: Lanes) -> str:
         values = node.op.compact
         if values.size == 1:
             return self.scalar(values.item(), node.dtype, node)
         lanes = tuple(broadcast(position, values.shape) for position in lanes)
-        if node not in self._tables:
-            varying = [axis for axis, (a, b) in enumerate(zip(lanes[0], lanes[-1], strict=True)) if a != b]
-            self._tables[node] = Table(
-                values, max(varying, default=None), self._limits.texture_side, self._half and not node.wide
-            )
-        table = self._tables[node]
-        return self._fetch(table, Stored(table.layout, table.format), node.dtype, tuple(map(table.position, lanes)), ())
+        varying = [axis for axis, (a, b) in enumerate(zip(lanes[0], lanes[-1], strict=True)) if a != b]
+        table = self._table(node, max(varying, default=None))
+        return self._fetch(table, table.layout, table.format, CORNER, node.dtype, tuple(map(table.position, lanes)), ())
 
     def _map(self, node: Node, lanes: Lanes) -> str:
         operands = [

@@ -21,6 +21,7 @@ COMBINE = {"sum": "{} + {}", "prod": "{} * {}", "max": "px_max({}, {})", "min": 
 PASS_LENGTH = 64
 LAST_PASS_LENGTH = 200  # worth it to save a draw
 LONGEST_UNROLLED = 32
+READS_AT_ONCE = 4  # in one step of a loop, so that a GPU waits for them together
 
 
 def reduction(kind: Reduction, x: Node, axes: Sequence[int], *, window: bool = False) -> Node:
@@ -66,7 +67,7 @@ def _accumulate(reader: Reader, node: Node, lanes: Lanes) -> str:
     neutral = reader.scalar(identity_of(op.kind, node.dtype), node.dtype, node)
     total = reader.variable(vector_type(node.dtype), neutral)
 
-    def take(indices: Sequence[Index]) -> None:
+    def take(indices: Sequence[Index], exists: str = "") -> None:
         at = lanes
         for axis, index in zip(op.axes, indices, strict=True):
             at = tuple(replaced(position, axis, index) for position in at)
@@ -77,6 +78,8 @@ def _accumulate(reader: Reader, node: Node, lanes: Lanes) -> str:
             value = reader.read(x, tuple(replaced(at[0], op.vector_axis, first + lane) for lane in range(min(4, size))))
             left = f"{reader.size(size, (node, 'lanes'))} - {reader.index(first)}"
             value = f"px_select(ivec4(lessThan(ivec4(0, 1, 2, 3), ivec4({left}))), {value}, {neutral})"
+        if exists:
+            value = f"({exists} ? {value} : {neutral})"
         reader.line(f"{total} = {COMBINE[op.kind].format(total, value)};")
 
     if op.unrolled:
@@ -86,10 +89,14 @@ def _accumulate(reader: Reader, node: Node, lanes: Lanes) -> str:
     with ExitStack() as loops:
         indices = []
         for axis in op.axes:
-            count = _count(x, axis, op.vector_axis)
-            end, step = reader.size(count, (node, axis)), reader.size(node.shape[axis], (node, axis, "step"))
+            count, stride = _count(x, axis, op.vector_axis), node.shape[axis]
+            together = READS_AT_ONCE if axis == op.axes[-1] and count > 1 and not reader.limits.software else 1
+            end, step = reader.size(count, (node, axis)), reader.size(stride, (node, axis, "step"))
             # A padded reader may ask for an element that does not exist; it must not make the loop long.
             start = f"max({reader.index(lanes[0][axis])}, 0)"
-            indices.append(loops.enter_context(reader.loop(count, end, start, step)))
+            indices.append(loops.enter_context(reader.loop(count, end, start, f"{step} * {together}")))
         take(indices)
+        for number in range(1, together):
+            at = reader.let("int", f"{reader.index(indices[-1])} + {step} * {number}")
+            take([*indices[:-1], reader.opaque(f"min({at}, {end} - 1)", count)], f"{at} < {end}")
     return total

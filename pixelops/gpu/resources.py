@@ -13,8 +13,9 @@ import numpy as np
 
 from pixelops.gl.context import Context
 from pixelops.gl.programs import Programs, read_glsl
-from pixelops.gl.texture import FLOAT16, MARGIN, Spec, Texture
+from pixelops.gl.texture import FLOAT16, MARGIN, BufferTexture, Spec, Texture
 from pixelops.gpu.kernels.library import Library
+from pixelops.gpu.layout import Line
 from pixelops.gpu.pace import Pace
 from pixelops.gpu.tables import Table
 
@@ -44,7 +45,10 @@ class Resources:
         near_one, too_large, *_ = texture.read(1, 1)
         return Rounding(bool(near_one == 1), bool(np.isfinite(too_large)))
 
-    def texture(self, table: Table) -> Texture:
+    def texture(self, table: Table) -> Texture | BufferTexture:
+        values = np.ascontiguousarray(table.texels, table.format.dtype)
+        if isinstance(table.layout, Line):
+            return self._once(table.format, values, lambda values: BufferTexture(self.context, values, table.format))
         spec = Spec(*table.layout.extent, table.format)
 
         def upload(values: np.ndarray) -> Texture:
@@ -52,7 +56,7 @@ class Resources:
             texture.write(values, spec.width)
             return texture
 
-        return self._once(spec, np.ascontiguousarray(table.texels, table.format.dtype), upload)
+        return self._once(spec, values, upload)
 
     def buffer(self, values: np.ndarray) -> moderngl.Buffer:
         def upload(values: np.ndarray) -> moderngl.Buffer:

@@ -19,6 +19,9 @@ NAME = re.compile(r"\bv\d+\b")
 CALL = re.compile(r"\bpx_(\w+)\s*\(")
 
 
+Origin = tuple[str, str]  # where a tensor starts in its texture
+
+
 def vector_type(dtype: np.dtype) -> str:
     return "vec4" if is_float(dtype) else "ivec4"
 
@@ -31,7 +34,7 @@ class Scope:
 
 
 class Shader:
-    def __init__(self) -> None:
+    def __init__(self, origin: tuple[int, int]) -> None:
         self.declarations: list[str] = []
         self.definitions: dict[str, None] = {}  # functions that formulas bring with them
         self.looped = False
@@ -41,6 +44,7 @@ class Shader:
         self._homes: dict[str, Scope] = {}
         self._integers: dict[Hashable, tuple[int, int]] = {}  # slot and value
         self._floats: dict[Hashable, tuple[int, float]] = {"inf": (0, np.inf), "nan": (1, np.nan)}
+        self.origin = self.corner(origin, "target")
 
     # Values
 
@@ -84,6 +88,9 @@ class Shader:
     def real(self, value: float, role: Hashable) -> str:
         slot, _ = self._floats.setdefault((role, repr(value)), (len(self._floats), value))
         return f"F[{slot // 4}].{'xyzw'[slot % 4]}"
+
+    def corner(self, origin: tuple[int, int], role: Hashable) -> Origin:
+        return self.size(origin[0], (role, "left")), self.size(origin[1], (role, "top"))
 
     def number(self, value: int, role: Hashable) -> str:
         return str(value) if abs(value) <= self._largest_literal else self.size(value, role)

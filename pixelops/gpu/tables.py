@@ -6,9 +6,10 @@ import math
 
 import numpy as np
 
+from pixelops.gl.limits import Limits
 from pixelops.gl.texture import FLOAT16, FLOAT32, INT32
 from pixelops.gpu.index import ZERO, Position, ravel
-from pixelops.gpu.layout import Block, Packed
+from pixelops.gpu.layout import Block, Line, Packed
 from pixelops.tensor import is_float
 
 
@@ -17,7 +18,7 @@ def fits_half(values: np.ndarray) -> bool:
 
 
 class Table:
-    def __init__(self, values: np.ndarray, axis: int | None, texture_side: int, half: bool) -> None:
+    def __init__(self, values: np.ndarray, axis: int | None, limits: Limits, half: bool) -> None:
         if axis is None:
             axis = max(number for number, size in enumerate(values.shape) if size > 1)
         self._axis = axis
@@ -27,7 +28,8 @@ class Table:
         self._grid = (*texels.shape[:-1], texels.shape[-1] // 4)
         self._columns = max((number for number, size in enumerate(self._grid) if size > 1), default=0)
         shape = (math.prod(self._grid[: self._columns]), self._grid[self._columns], 4)
-        self.layout = Packed.of(shape, 2, Block(), texture_side)
+        in_line = texels.size // 4 <= limits.buffer_texels
+        self.layout = Line(shape) if in_line else Packed.of(shape, 2, Block(), limits.texture_side)
         self.format = INT32 if not is_float(values.dtype) else FLOAT16 if half and fits_half(values) else FLOAT32
         self.texels = texels
 

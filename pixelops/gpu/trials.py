@@ -13,16 +13,16 @@ from pixelops.gpu.draws import KernelError
 from pixelops.gpu.index import ceil_div
 from pixelops.gpu.kernels.conv import ConvKernel, ConvProblem
 from pixelops.gpu.kernels.library import Offer, Trial
-from pixelops.gpu.layout import Block, Packed
+from pixelops.gpu.layout import SINGLE, Packed
 from pixelops.gpu.lowering import TWICE
-from pixelops.gpu.node import TRANSFER, Conv, Node, Stored, constant_node, copy_node, in_order, view_node
+from pixelops.gpu.node import Conv, Node, Stored, constant_node, in_order, view_node
 from pixelops.gpu.pace import TIMINGS, Pace
 from pixelops.gpu.plan import Plan, Step
-from pixelops.gpu.planner import flat, make_plan
+from pixelops.gpu.planner import make_plan
 from pixelops.gpu.pool import Lease, TexturePool
 from pixelops.gpu.resources import Resources
 from pixelops.gpu.timing import seconds, wake
-from pixelops.ops.views import Pad, Slice, Windows
+from pixelops.ops.views import Pad, Permute, Reshape, Slice, Windows
 from pixelops.tensor import constant
 
 LONGEST_TRIAL = 0.01  # seconds for one run; a larger layer is tried on fewer rows
@@ -30,20 +30,31 @@ FLOAT = np.dtype(np.float32)
 
 
 def check_kernel(resources: Resources, pool: TexturePool, kernel: ConvKernel) -> None:
-    """Compare the smallest layer that uses all of the kernel's draw buffers and two of its draws with NumPy."""
-    rng, side = np.random.default_rng(0), resources.context.limits.texture_side
+    """Compare a small layer that fills all of the kernel's draw buffers, and two of its tiles, with NumPy.
+
+    The input is uploaded as texels, and the values that come back are compared in order of size. So the kernel is
+    the only shader to compile.
+    """
+    rng, (slices, height, width) = np.random.default_rng(0), kernel.block.times(kernel.quad)
     window = (3 if kernel.winograd == 2 else 1, 3 if kernel.winograd else 1)
-    channels = 4 * kernel.block.slices * (1 if kernel.unrolled else 2)
-    x, w = rng.random((1, 1, 9, 19), FLOAT), rng.random((channels, 1, *window), FLOAT)
-    expected = CPUOps().conv(constant(x), constant(w)).array
-    source = Node(flat(x.shape, FLOAT, side), (), x.shape, FLOAT)
-    y = Node(Conv(Windows(window, (1, 1), (1, 1)), 1, 1), [source, constant_node(w)], expected.shape, FLOAT)
-    result = copy_node(y, None, TRANSFER)
-    plan = make_plan(resources, in_order([result]), [result], (), {y: kernel})
-    ((stored, _, _),), (lease,) = plan.results.values(), plan.run(pool, [x]).values()
-    found = lease.texture.read(*stored.layout.extent[:2])[: expected.size]
+    steps, lanes = (1, 1) if kernel.quad == SINGLE else (4, 4)
+    size = (2 * height + window[0] - 1, 2 * width + window[1] - 1)
+    texels = rng.random((steps, *size, 4), FLOAT)
+    w = rng.random((4 * slices * (1 if kernel.unrolled else 2), steps * lanes, *window), FLOAT) / (steps * lanes)
+    stacked = (1, lanes, steps * size[0], size[1])
+    views = Reshape((lanes, steps, *size)), Permute((1, 0, 2, 3)), Reshape((1, steps * lanes, *size))
+    x = view_node(constant_node(np.moveaxis(texels[..., :lanes], -1, 0)), *views).op.array
+    expected = np.sort(CPUOps().conv(constant(x), constant(w)).array, None)
+
+    source = Node(Stored(Packed(stacked, 1, SINGLE), FLOAT32), (), stacked, FLOAT)
+    inputs = [view_node(source, *views) if steps > 1 else source, constant_node(w)]
+    y = Node(Conv(Windows(window, (1, 1), (1, 1)), 1, 1), inputs, (1, len(w), 2 * height, 2 * width), FLOAT)
+    plan = make_plan(resources, in_order([y]), [y], (), {y: kernel})
+    ((stored, _, _),), (lease,) = plan.results.values(), plan.run(pool, [texels]).values()
+    columns, rows, layers = stored.layout.extent
+    found = np.sort([lease.texture.read(columns, rows, layer) for layer in range(layers)], None)
     pool.witness.vouch_for(found)
-    if not np.allclose(found, expected.ravel(), rtol=0, atol=2e-2 if resources.half else 1e-4):
+    if not np.allclose(found, expected, rtol=0, atol=2e-2 if resources.half else 1e-4):
         raise KernelError(kernel, f"{resources.context.renderer} gives wrong results in a shader. Use CPUOps.")
 
 
@@ -51,8 +62,8 @@ def trial_plan(resources: Resources, p: ConvProblem, kernel: ConvKernel) -> Plan
     """A padded layer with seeded weights, whose input is stored in blocks like its own."""
     sizes = [(n - 1) * stride + 1 for n, stride in zip((p.height, p.width), p.windows.strides, strict=True)]
     shape = (p.batch, p.depth * p.group, *(ceil_div(size, 1 + p.enlarged) for size in sizes))
-    block = Block() if p.enlarged else kernel.block._replace(slices=1)
-    layout = Packed.of(shape, 1, block, resources.context.limits.texture_side)
+    block, quad = (SINGLE, SINGLE) if p.enlarged else kernel.source
+    layout = Packed.of(shape, 1, block, resources.context.limits.texture_side, quad)
     x = Node(Stored(layout, FLOAT16 if resources.half else FLOAT32), (), shape, FLOAT)
     x = view_node(x, TWICE) if p.enlarged else x
     x = view_node(x, Pad(((0, 0), (0, 0), *(((span - 1) // 2, span // 2) for span in p.windows.spans))))
@@ -86,7 +97,10 @@ def time_kernels(resources: Resources, pool: TexturePool, trials: Sequence[Trial
     plans = [trial_plan(resources, p, offer.kernel) for (p, _), (_, offer) in zip(samples, trials, strict=True)]
     if plans and not resources.context.software:
         wake(lambda: time_plan(resources.pace, pool, plans[0]))
-    return [time_plan(resources.pace, pool, plan) * factor for plan, (_, factor) in zip(plans, samples, strict=True)]
+    times = [time_plan(resources.pace, pool, plan) * factor for plan, (_, factor) in zip(plans, samples, strict=True)]
+    if plans:
+        pool.clear()
+    return times
 
 
 def _sample(p: ConvProblem, offer: Offer) -> tuple[ConvProblem, float]:

@@ -6,13 +6,10 @@ does it.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial
-
 import numpy as np
 
 from pixelops.errors import InputError
-from pixelops.ops.arguments import FLOAT32, FLOAT64, along, check_fits, check_rank
+from pixelops.ops.arguments import FLOAT32, along, check_fits, check_rank
 from pixelops.ops.convolution import Convolution
 from pixelops.ops.geometry import AutoPad, Sizes
 from pixelops.ops.linear import Linear
@@ -71,8 +68,8 @@ class Codes(Convolution, Linear, Quantization):
         """Convolution from codes to codes. The int32 bias is in steps of `x_scale * w_scale`."""
         check_rank("QLinearConv", x, 3)
         window = dict(auto_pad=auto_pad, dilations=dilations, kernel_shape=kernel_shape, pads=pads, strides=strides)
-        convolve = partial(self.conv, group=group, **window)
-        total = self._exactly(convolve, self._centred(x, x_zero_point, 1), self._centred(w, w_zero_point, 0))
+        operands = self._centred(x, x_zero_point, 1), self._centred(w, w_zero_point, 0)
+        total = self._keep_digits(self.conv(*operands, group=group, **window))
         bias = ZERO if b is None else self._per_channel("The bias", b, total)
         scales = [self._lying("scale", scale, total, 1) for scale in (x_scale, w_scale, y_scale)]
         return self._requantize(total, bias, self._map(MULTIPLIER, scales, FLOAT32), y_zero_point)
@@ -125,13 +122,7 @@ class Codes(Convolution, Linear, Quantization):
         return self._requantize(total, bias, multiplier, y_zero_point)
 
     def _product(self, a: Tensor, a_zero_point: Tensor, b: Tensor, b_zero_point: Tensor) -> Tensor:
-        return self._exactly(self.matmul, self._centred(a, a_zero_point, -2), self._centred(b, b_zero_point))
-
-    def _exactly(self, multiply: Callable[..., Tensor], *operands: Tensor) -> Tensor:
-        """Codes fit in float16, but their sums do not. float64 is never stored so, since it stays on the CPU."""
-        if self._keep_digits(total := multiply(*operands)):
-            return total
-        return self._cast(multiply(*(self._cast(x, FLOAT64) for x in operands)), FLOAT32)
+        return self._keep_digits(self.matmul(self._centred(a, a_zero_point, -2), self._centred(b, b_zero_point)))
 
     def _lying(self, name: str, values: Tensor, x: Tensor, axis: int) -> Tensor:
         """Scales or zero points, shaped to broadcast to `x`. A vector of them lies along `axis`."""

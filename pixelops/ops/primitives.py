@@ -108,9 +108,9 @@ class Primitives(ABC):
         """Whether a map or a view with one reader costs no pass over memory, so that recomputing beats keeping."""
         return self.device_type == "gpu"
 
-    def _keep_digits(self, x: Tensor) -> bool:
-        """See to it that `x`, a convolution or product just made, is never stored as float16. False if it may be."""
-        return self.precision == "fp32"
+    def _keep_digits(self, x: Tensor) -> Tensor:
+        """See to it that `x`, a convolution or product just made, is never stored as float16: its sums are exact."""
+        return x
 
     def _settle(self, tensors: Sequence[Tensor]) -> None:  # noqa: B027
         """Do any deferred work on `tensors` now, and keep the results: they will be read more than once."""

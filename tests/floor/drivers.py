@@ -5,10 +5,11 @@ import re
 import subprocess
 from typing import NamedTuple
 
-from pixelops.gl.programs import DESKTOP_HEADER, ES_HEADER
+from pixelops.gl.programs import DESKTOP_HEADER, ES_HEADER, FINE_DERIVATIVES
 
 # The least that OpenGL 3.1 and OpenGL ES 3.0 guarantee.
 LOWEST_LIMITS = {"texture_side": 1024, "draw_buffers": 4, "samplers": 16, "block_bytes": 16384, "layers": 256}
+LOWEST_LIMITS |= {"barriers": False, "buffer_texels": 0}
 UNIFORM_VECTORS = 224
 FILES_AT_ONCE = 500
 
@@ -23,7 +24,7 @@ GL31 = {"PIXELOPS_GL": "", "MESA_GL_VERSION_OVERRIDE": "3.1", "MESA_GLSL_VERSION
 ES30 = {"PIXELOPS_GL": "es", "MESA_GLES_VERSION_OVERRIDE": "3.0"}
 FLOORS = {
     "": Floor("", {}, {}),
-    "gl31": Floor("3.1 ", GL31, LOWEST_LIMITS),
+    "gl31": Floor("3.1 ", GL31, LOWEST_LIMITS | {"buffer_texels": 65536}),
     "es30": Floor("OpenGL ES 3.0 ", ES30, LOWEST_LIMITS | {"texture_side": 2048}),
 }
 FLOOR = FLOORS[os.environ.get("PIXELOPS_FLOOR", "")]
@@ -46,9 +47,12 @@ def enforce_limits(context):
         assert len(re.findall(r"uniform i?sampler", fragment_shader)) <= limits.samplers
         assert sum(map(int, re.findall(r"uniform i?vec4 \w+\[(\d+)", fragment_shader))) <= UNIFORM_VECTORS
         assert "Weights" not in list(made) or made["Weights"].size <= limits.block_bytes
-        headers = [ES_HEADER] + [DESKTOP_HEADER] * (limits.float_bits == 32)
+        headers = [ES_HEADER] * ("samplerBuffer" not in fragment_shader) + [DESKTOP_HEADER] * (limits.float_bits == 32)
         for stage, source in ("vert", vertex_shader), ("frag", fragment_shader):
-            SHADERS[source.removeprefix(ES_HEADER).removeprefix(DESKTOP_HEADER)] = stage, headers
+            SHADERS[source.removeprefix(ES_HEADER).removeprefix(DESKTOP_HEADER).removeprefix(FINE_DERIVATIVES)] = (
+                stage,
+                headers,
+            )
         return made
 
     gl.texture_array, gl.program = checked_texture_array, checked_program

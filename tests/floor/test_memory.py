@@ -35,10 +35,10 @@ def test_idle_textures_make_room():
 
 def test_the_weights_of_cached_plans_make_room():
     with GPUPixelOps(memory=3) as ops:
-        for number in range(8):
+        for number in range(16):
             table = np.arange(50_000, dtype=np.float32) + number
             np.testing.assert_array_equal(ops.add(np.float32([1]), table.tolist()).numpy(), table + 1)
-        assert len(ops.engine.plans) < 8
+        assert len(ops.engine.plans) < 16
 
 
 def test_a_filter_tiles_to_fit(cpu):

@@ -5,11 +5,13 @@ import zlib
 import numpy as np
 import pytest
 
+from pixelops import GPUPixelOps
 from pixelops.gpu.kernels.conv import ConvProblem
 from pixelops.gpu.kernels.library import CONV_KERNELS
 from pixelops.ops.views import Windows
+from pixelops.profiling import steps_of
 from pixelops.tensor import constant
-from tests.devices import forcing, labels_of, poisoned_ops
+from tests.devices import forcing, poisoned_ops
 from tests.floor.drivers import LOWEST_LIMITS
 
 
@@ -26,7 +28,8 @@ def reference(x, w, *, pads, strides=(1, 1), dilations=(1, 1), group=1):
 
 def layer_for(kernel, kind, rng):
     """Odd sizes, a batch, uneven pads, channels that leave lanes unused, and whatever else the kernel allows."""
-    slices = kernel.block.slices if kernel else 1
+    slices = kernel.block.slices * kernel.quad.slices if kernel else 1
+    shared = kernel and kernel.quad.texels > 1 and kind != "depthwise"
     free = [axis < 2 - (kernel.winograd if kernel else 0) for axis in range(2)]
     window = [int(rng.integers(1, 4)) if axis else 3 for axis in free]
     strides, dilations = ([int(rng.integers(1, 3)) if axis else 1 for axis in free] for _ in range(2))
@@ -37,6 +40,7 @@ def layer_for(kernel, kind, rng):
         "depthwise": (1, 4 * slices + spare, 4 * slices + spare),
         "grouped": (4, 8 * slices, 2),
     }[kind]
+    depth = 16 * int(rng.integers(1, 3)) if shared else depth
     x = rng.standard_normal((int(rng.integers(1, 4)), depth * group, 11, 13), np.float32)
     w = rng.standard_normal((channels, depth, *window), np.float32)
     pads = rng.permutation(4).tolist()
@@ -45,17 +49,19 @@ def layer_for(kernel, kind, rng):
 
 def check(ops, kernel, x, w, attributes, tolerance=1e-5, weights=constant):
     bias = np.linspace(-1, 1, len(w), dtype=np.float32)
-    with labels_of(ops) as labels:
+    with steps_of(ops) as drawn:
         got = ops.relu(ops.conv(x, weights(w), bias, **attributes)).numpy()
     want = np.maximum(reference(x, w, **attributes) + bias[:, None, None], 0)
     np.testing.assert_allclose(got, want, rtol=0, atol=tolerance * np.nanmax(want))
-    assert sum(f"[{kernel}]" in label for label in labels) == (kernel is not None), labels
+    assert sum(f"[{kernel}]" in step.label for step in drawn) == (kernel is not None), [step.label for step in drawn]
 
 
 @pytest.mark.parametrize("kernel", [None, *CONV_KERNELS], ids=lambda kernel: str(kernel or "general"))
 @pytest.mark.parametrize("kind", ["dense", "narrow", "depthwise", "grouped"])
 def test_kernel(gpu, kernel, kind):
     rng = np.random.default_rng(zlib.crc32(f"{kernel} {kind}".encode()))
+    if kind == "depthwise" and kernel and kernel.winograd and kernel.quad.texels > 1:
+        kind = "grouped"  # it takes no depthwise layers
     check(forcing(gpu, *filter(None, [kernel])), kernel, *layer_for(kernel, kind, rng))
 
 
@@ -81,7 +87,36 @@ def test_nan_reaches_only_the_windows_that_hold_it(gpu, kernel):
     check(forcing(gpu, kernel), kernel, x, w, attributes)
 
 
-@some(3, lambda kernel: not kernel.unrolled and kernel.winograd < 2 and kernel.block.slices < 3)
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+@pytest.mark.parametrize("size", [(8, 6), (7, 9), (1, 1)])
+def test_winograd_in_draws_of_its_own(gpu, monkeypatch, precision, size):
+    ops = GPUPixelOps(precision=precision, pool=gpu.pool)
+    monkeypatch.setattr(ops.engine.resources.library, "prefers_planes", lambda p: p.windows.size == (3, 3))
+    rng = np.random.default_rng(6)
+    x = rng.uniform(0, 60_000, (2, 20, *size)).astype(np.float32)  # four of them are beyond float16
+    w = rng.standard_normal((12, 20, 3, 3), np.float32) / 100
+    x[1, 3, -1, 0] = np.nan
+    want = reference(x, w, pads=[1, 2, 1, 0])
+    with steps_of(ops) as drawn:
+        y = ops.conv(x, constant(w), pads=[1, 2, 1, 0])
+        got = [ops.transpose(y, perm=[0, 3, 2, 1]).numpy().transpose(0, 3, 2, 1), -ops.neg(y).numpy()]
+    assert any(step.label.startswith("ToPlanes") for step in drawn)
+    for one in got:
+        np.testing.assert_allclose(one, want, rtol=0, atol={"fp32": 1e-5, "fp16": 4e-3}[precision] * np.nanmax(want))
+
+
+@pytest.mark.parametrize("kernel", [kernel for kernel in CONV_KERNELS if kernel.quad.texels > 1][::3], ids=str)
+@pytest.mark.parametrize("shape", [(1, 16, 3, 4500), (400, 16, 5, 3)], ids=["wide", "many"])
+def test_quads_stay_whole_in_tensors_that_fold(kernel, shape):
+    rng = np.random.default_rng(7)
+    x, w = rng.standard_normal(shape, np.float32), rng.standard_normal((21, 16, 1, 3), np.float32)
+    check(forcing(poisoned_ops(texture_side=1024), kernel), kernel, x, w, {"pads": [0, 1, 0, 1]})
+
+
+@some(
+    3,
+    lambda kernel: not kernel.unrolled and kernel.winograd < 2 and kernel.block.slices < 3 and kernel.quad.texels == 1,
+)
 def test_large_window(gpu, kernel):
     rng = np.random.default_rng(4)
     x, w = rng.standard_normal((1, 5, 13, 17), np.float32), rng.standard_normal((6, 5, 9, 9), np.float32)

@@ -5,8 +5,9 @@ import pytest
 
 from pixelops.gpu.kernels.costs import HARDWARE
 from pixelops.gpu.kernels.library import CONV_KERNELS
+from pixelops.profiling import steps_of
 from pixelops.tensor import constant
-from tests.devices import forcing, labels_of
+from tests.devices import forcing
 
 SAME = {"pads": [1, 1, 1, 1]}
 
@@ -23,12 +24,12 @@ def steps(cpu, gpu, build, *arrays):
     """The kinds of step that `build` takes on inputs that are already packed."""
     inputs = [gpu.copy(gpu.neg(-array)) for array in arrays]
     gpu.finish()
-    with labels_of(gpu) as labels:
+    with steps_of(gpu) as drawn:
         y = build(gpu, *inputs)
         gpu.finish()
     want = build(cpu, *arrays).numpy()
     np.testing.assert_allclose(y.numpy(), want, rtol=0, atol=1e-5 * np.abs(want).max())
-    return [label.split()[0] for label in labels]
+    return [step.label.split()[0] for step in drawn]
 
 
 def test_bias_normalisation_activation_and_residual_are_the_tail_of_a_convolution(cpu, gpu):
@@ -80,15 +81,15 @@ def test_a_dense_layer_uses_the_convolution_kernels(cpu, gpu, shape):
 def test_a_deep_small_layer_is_cut_into_partial_sums_on_hardware(cpu, gpu, precision, dense):
     ops = forcing(gpu, *CONV_KERNELS, precision=precision)
     ops.engine.resources.library.figures = HARDWARE
-    x, w = (random(3, 768), weights(768, 12)) if dense else (random(2, 384, 3, 5), weights(12, 384, 3, 3))
+    x, w = (random(3, 3072) / 2, weights(3072, 12)) if dense else (random(2, 384, 3, 5), weights(12, 384, 3, 3))
 
     def build(ops):
         return ops.relu(ops.matmul(x, w) if dense else ops.conv(x, w, **SAME)).numpy()
 
-    with labels_of(ops) as labels:
+    with steps_of(ops) as drawn:
         np.testing.assert_allclose(build(ops), build(cpu), atol={"fp32": 1e-4, "fp16": 0.1}[precision])
-    assert not any(label.startswith(f"Conv {x.shape[1]}->") for label in labels)
-    assert any(label.startswith("Conv") for label in labels)
+    assert not any(step.label.startswith(f"Conv {x.shape[1]}->") for step in drawn)
+    assert any(step.label.startswith("Conv") for step in drawn)
 
 
 def test_work_with_two_readers_is_done_once(cpu, gpu):

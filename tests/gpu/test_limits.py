@@ -9,8 +9,9 @@ from pixelops.errors import DeviceError, FallbackError
 from pixelops.gpu.kernels import conv
 from pixelops.gpu.kernels.conv import ConvKernel
 from pixelops.gpu.layout import Block
+from pixelops.profiling import steps_of
 from pixelops.tensor import constant
-from tests.devices import forcing, labels_of, poisoned_ops
+from tests.devices import forcing, poisoned_ops
 
 LITERAL, PLAIN = ConvKernel("literal", Block(4, 1, 1)), ConvKernel("texture", Block(1, 1, 1))
 X = np.random.default_rng(0).random((1, 4, 300, 300), np.float32)
@@ -58,10 +59,10 @@ def test_a_session_does_the_same_unless_it_is_strict():
 def test_a_broken_kernel_gives_way_to_the_next(cpu, gpu, monkeypatch, literal):
     monkeypatch.setattr(conv, "_literal", lambda value: literal)
     ops = forcing(gpu, LITERAL, PLAIN)
-    with labels_of(ops) as labels:
+    with steps_of(ops) as drawn:
         np.testing.assert_allclose(ops.conv(X, W).numpy(), cpu.conv(X, W).numpy(), rtol=1e-5)
     assert ops.engine.resources.library.kernels == [PLAIN]
-    assert any(str(PLAIN) in label for label in labels)
+    assert any(str(PLAIN) in step.label for step in drawn)
     with pytest.raises(DeviceError):
         forcing(gpu, LITERAL).conv(X, W).numpy()
 

@@ -46,7 +46,7 @@ def snapshot(compatibility):
     state |= {(name, index): get(name, index) for name in INDEXED for index in range(8)}
     for unit in range(get("MAX_TEXTURE_IMAGE_UNITS")[0]):
         gl.glActiveTexture(gl.GL_TEXTURE0 + unit)
-        state[unit] = [get(name) for name in ("TEXTURE_BINDING_2D", "TEXTURE_BINDING_2D_ARRAY", "SAMPLER_BINDING")]
+        state[unit] = get("SAMPLER_BINDING"), [get(f"TEXTURE_BINDING_{name}") for name in ("2D", "2D_ARRAY", "BUFFER")]
     gl.glActiveTexture(state["ACTIVE_TEXTURE"][0])
     assert gl.glGetError() == 0
     return state

@@ -9,7 +9,8 @@ from pixelops.gl.objects import Fence, Stopwatch
 from pixelops.gl.texture import Texture
 from pixelops.gpu.pace import Pace
 from pixelops.gpu.plan import Step
-from tests.devices import labels_of, poisoned_ops
+from pixelops.profiling import steps_of
+from tests.devices import poisoned_ops
 from tests.hosts.support import assert_same, expected, picture, write_model
 from tests.model.support import assert_close, oracle, parse, random
 
@@ -114,10 +115,10 @@ def test_on_hardware_a_prepared_job_never_waits_and_follows_the_gpus_speed(monke
 def test_a_host_step_waits_for_its_values_over_frames(gpu, monkeypatch):
     given = {"x": random(4, 5, 5)}
     job = InferenceSession(HOST_STEP, ops=gpu).start(given)
-    with labels_of(gpu) as labels, monkeypatch.context() as patch:
+    with steps_of(gpu) as drawn, monkeypatch.context() as patch:
         patch.setattr(Fence, "passed", lambda *_, **__: False)
         assert not any(job.step(1e6) for _ in range(3))
-        assert sum("MatMul" in label for label in labels) == 1
+        assert sum("MatMul" in step.label for step in drawn) == 1
     check(job, HOST_STEP, given)
 
 

@@ -11,7 +11,7 @@ import pixelops
 from pixelops import CPUOps, DeviceError, Filter, GPUPixelOps, InputError
 from pixelops.gl.context import Context
 from pixelops.gl.texture import Texture
-from tests.devices import labels_of
+from pixelops.profiling import steps_of
 from tests.gl.processes import run_apart
 from tests.hosts.support import assert_same, download, expected, picture, upload, write_model
 
@@ -88,13 +88,13 @@ def test_a_job_captures_its_texture_and_fills_the_target_last(host, attached, tm
     live, source = Filter([model, model], ops=attached), upload(host, picture())
     target, wanted = upload(host, np.zeros((40, 52, 3), np.uint8)), expected([model, model], picture())
     assert_same(download(live(source)), wanted)
-    with labels_of(attached) as labels:
+    with steps_of(attached) as drawn:
         job, most = live.start(source, out=target), 0
-        assert not labels
+        assert not drawn
         source.write(bytes(13 * 10 * 3))
         while not job.step(0):
-            most = max(most, sum("Conv" in label for label in labels))
-            labels.clear()
+            most = max(most, sum("Conv" in step.label for step in drawn))
+            drawn.clear()
             assert not download(target).any()
     assert most == 1
     assert job.result() is target

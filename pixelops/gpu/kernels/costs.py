@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 import math
 from typing import NamedTuple
 
 from pixelops.gpu.index import ceil_div
 from pixelops.gpu.kernels.conv import ConvKernel, ConvProblem
-from pixelops.gpu.layout import LONGEST_LINE, Block
+from pixelops.gpu.layout import LONGEST_LINE, SINGLE, SLICES, Block
 
 
 class Counts(NamedTuple):
-    """The first six are for one fragment."""
+    """The first eight are for one fragment."""
 
     arithmetic: int
     fetches: int
     weights: int  # vectors of four
+    streamed: float  # the weights that no neighbour has brought into the cache
+    exchanges: int  # texels that are summed over a quad
     writes: int
     registers: int
     steps: int  # of its loops
@@ -37,8 +41,12 @@ class Figures(NamedTuple):
     block_cache: float  # vectors
     fetch_wait: float  # in the texture unit, which works beside the arithmetic
     weight_wait: float
+    scatter_wait: float  # more, for each further square of 2x2 texels that a square of fragments fetches from
+    stream_wait: float
+    exchange: float
     write: float
-    half: float  # what float16 storage leaves of the last three
+    half: float  # what float16 storage leaves of the waits
+    half_write: float
     registers: float  # beyond so many, fewer fragments are in flight
     register_cost: float
     code: float  # beyond so much, the instruction cache overflows
@@ -53,61 +61,77 @@ class Figures(NamedTuple):
 
 # fmt: off
 HARDWARE = Figures(
-    second=1.1e12, fragment=2, fetch=16, texture_weight=15, block_weight=0.1, block_miss=7, block_cache=560,
-    fetch_wait=48, weight_wait=33, write=310, half=0.5, registers=130, register_cost=0.12, code=5500, code_cost=3,
-    in_flight=530, draw_fragments=33, step_wait=870, draw_seconds=8e-6, compile_seconds=0.18, program_seconds=0.08,
+    second=1.1e12, fragment=2, fetch=17, texture_weight=16, block_weight=0.1, block_miss=7, block_cache=560,
+    fetch_wait=36, weight_wait=28, scatter_wait=13, stream_wait=50, exchange=140, write=350, half=0.56, half_write=0.49,
+    registers=130, register_cost=0.26, code=5500, code_cost=3, in_flight=380, draw_fragments=100, step_wait=280,
+    draw_seconds=7e-6, compile_seconds=0.12, program_seconds=0.05,
 )
 SOFTWARE = Figures(
-    second=3.6e10, fragment=200, fetch=28, texture_weight=33, block_weight=26, block_miss=0.7, block_cache=1000,
-    fetch_wait=1, weight_wait=1, write=210, half=1, registers=430, register_cost=0.06, code=6700,
-    code_cost=0.1, in_flight=1500, draw_fragments=9, step_wait=1, draw_seconds=1e-5, compile_seconds=0.3,
-    program_seconds=0.07,
+    second=3e10, fragment=80, fetch=17, texture_weight=9, block_weight=26, block_miss=0.7, block_cache=1000,
+    fetch_wait=1, weight_wait=1, scatter_wait=5, stream_wait=1, exchange=20, write=130, half=1, half_write=1,
+    registers=400, register_cost=0.07, code=6700, code_cost=0.1, in_flight=100, draw_fragments=9, step_wait=1,
+    draw_seconds=5e-5, compile_seconds=0.3, program_seconds=0.06,
 )
 # fmt: on
 
 
 def counts(kernel: ConvKernel, p: ConvProblem) -> Counts:
-    block, literal = kernel.block, kernel.weights == "literal"
+    span, depth, literal = kernel.span(p), kernel.depth(p), kernel.weights == "literal"
     rows = p.windows.size[0] if kernel.loops_over_rows(p) else 1
     down, across = kernel.taps(p, one_row=rows > 1)
-    groups, input_slices = ceil_div(p.channels, 4 * block.slices), ceil_div(p.depth, 4)
-    lanes = 4 * block.slices if p.depthwise else p.depth
+    place = kernel.block.times(kernel.quad)
+    groups, steps = ceil_div(p.channels, 4 * place.slices), ceil_div(depth, 4) * rows
+    lanes = 4 * span.slices if p.depthwise else depth
     sums = (down.reads * across.operands) * (kernel.winograd > 0) + down.operands * across.operands * (
         kernel.winograd > 1
     )
-    multiplies = kernel.multiplies(p) * p.depth
+    multiplies = kernel.multiplies(p) * depth
     if literal:  # the last group's unused slices are not written out
-        multiplies = multiplies * p.channels // max(p.channels, 4 * block.slices * groups * (groups > 1))
-    totals = down.totals * across.totals * block.slices
-    arithmetic = multiplies + sums * lanes * rows + 4 * (2 * block.texels + 2 * (totals - block.texels))
+        multiplies = multiplies * p.channels // max(p.channels, 4 * span.slices * groups * (groups > 1))
+    totals = down.totals * across.totals * span.slices
+    arithmetic = multiplies + sums * lanes * rows + 8 * (kernel.block.texels + totals - span.texels)
     reads = down.reads * across.reads
-    steps = input_slices * rows
-    cells = p.batch * ceil_div(p.height, block.height), ceil_div(p.width, block.width)
+    weights = len(down.products) * len(across.products) * rows * span.slices * depth
+    cells = p.batch * ceil_div(p.height, place.height), ceil_div(p.width, place.width)
     draws = 1 if kernel.weights == "texture" else groups
     # Fragments are shaded in squares of four, so a draw's odd edges are wasted.
-    squares = draws == groups and not (cells[0] == 1 and cells[1] > LONGEST_LINE)
-    fragments = groups * (4 * ceil_div(cells[0], 2) * ceil_div(cells[1], 2) if squares else cells[0] * cells[1])
+    squares = draws == groups and kernel.quad == SINGLE and not (cells[0] == 1 and cells[1] > LONGEST_LINE)
+    tile = 4 * ceil_div(cells[0], 2) * ceil_div(cells[1], 2) if squares else math.prod(cells) * kernel.quad.texels
+    side = 16 // math.isqrt(kernel.quad.texels)  # GPUs hand out fragments in squares of about 16x16
     return Counts(
         arithmetic=arithmetic,
         fetches=reads * rows * ceil_div(lanes, 4),
-        weights=len(down.products) * len(across.products) * rows * block.slices * p.depth,
-        writes=block.texels,
+        weights=weights,
+        streamed=weights / (min(cells[0], side // 2) * min(cells[1], side // 2)),
+        exchanges=kernel.block.texels * (span != kernel.block),
+        writes=kernel.block.texels,
         registers=4 * totals + reads * min(4, lanes),
         steps=steps,
         code=arithmetic if kernel.unrolled else arithmetic // steps,
-        fragments=fragments,
+        fragments=groups * tile,
         draws=draws,
         programs=groups if literal else 1,
     )
 
 
-def scatter(kernel: ConvKernel, p: ConvProblem, source: Block) -> float:
-    """How much dearer fetches are when neighbouring fragments do not read neighbouring texels of one layer."""
-    steps = (
-        size * stride / stored
-        for size, stride, stored in zip(kernel.block[1:], p.windows.strides, source[1:], strict=True)
-    )
-    return math.prod(2 if step % 1 or step > 2 else 1 for step in steps)
+def scatter(kernel: ConvKernel, p: ConvProblem, source: tuple[Block, Block]) -> float:
+    """From how many further squares of 2x2 texels a square of fragments fetches, given its input's block and quad."""
+    if kernel.sharers(p) != SINGLE:
+        return _scatter(SLICES, SINGLE, *source)
+    square = Block(1, 2, 2) if kernel.quad == SINGLE else kernel.quad
+    return _scatter(square, kernel.block.times(Block(1, *p.windows.strides)), *source)
+
+
+@functools.cache
+def _scatter(square: Block, steps: Block, block: Block, quad: Block) -> float:
+    """The fragments of `square` read elements that lie `steps` apart."""
+    members = [Block(*member).times(steps) for member in itertools.product(*map(range, square))]
+    stored = Block(1, 2, 2) if quad == SINGLE else quad
+    squares = {
+        tuple((at % size, at // size // side) for at, size, side in zip(member, block, stored, strict=True))
+        for member in members
+    }
+    return len(squares) - 1
 
 
 def _overlapped(*times: float) -> float:
@@ -115,25 +139,27 @@ def _overlapped(*times: float) -> float:
     return sum(time**3 for time in times) ** (1 / 3)
 
 
-def run_seconds(kernel: ConvKernel, c: Counts, f: Figures, half: bool, scatter: float = 1) -> float:
+def run_seconds(kernel: ConvKernel, c: Counts, f: Figures, half: bool, scatter: float = 0) -> float:
     misses = c.weights / (c.weights + f.block_cache)
     loads = {"texture": f.texture_weight, "block": f.block_weight + f.block_miss * misses}
     weight = loads.get(kernel.weights, 0)
-    issue = f.fragment + c.arithmetic + c.fetches * f.fetch + c.weights * weight
+    issue = f.fragment + c.arithmetic + c.fetches * f.fetch + c.weights * weight + c.exchanges * f.exchange
     issue *= 1 + f.register_cost * max(0, c.registers / f.registers - 1)
     issue *= 1 + f.code_cost * max(0, c.code / f.code - 1)
     storage = f.half if half else 1
-    waits = c.fetches * f.fetch_wait * scatter + c.weights * f.weight_wait * (kernel.weights == "texture")
+    waits = c.fetches * (f.fetch_wait + f.scatter_wait * scatter)
+    if kernel.weights == "texture":
+        waits += c.weights * f.weight_wait + c.streamed * f.stream_wait
     full = (c.fragments + c.draws * f.draw_fragments) * _overlapped(
-        issue, waits * storage, c.writes * f.write * storage
+        issue, waits * storage, c.writes * f.write * (f.half_write if half else 1)
     )
     draining = f.in_flight * (issue + c.steps * f.step_wait)
     return _overlapped((full + draining) / f.second, c.draws * f.draw_seconds)
 
 
-def adding_seconds(texels: int, f: Figures) -> float:
-    """A draw that adds up partial sums."""
-    return f.draw_seconds + texels * (f.fetch + f.fetch_wait + f.write / 2) / f.second
+def adding_seconds(fetches: int, writes: int, f: Figures) -> float:
+    """A draw that only adds up texels."""
+    return f.draw_seconds + _overlapped(fetches * (f.fetch + f.fetch_wait), writes * f.write) / f.second
 
 
 def compile_seconds(c: Counts, f: Figures) -> float:

@@ -4,27 +4,35 @@ from __future__ import annotations
 
 import functools
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 from pixelops.gl.limits import Limits
+from pixelops.gpu.index import ceil_div
 from pixelops.gpu.kernels import costs
-from pixelops.gpu.kernels.conv import ConvKernel, ConvProblem
-from pixelops.gpu.layout import Block
+from pixelops.gpu.kernels.conv import POINT, THREE, ConvKernel, ConvProblem
+from pixelops.gpu.kernels.taps import PLANES
+from pixelops.gpu.layout import SINGLE, SLICES, Block
+from pixelops.horizon import HORIZON, LONG_JOB
 from pixelops.lru import Lru
 
+ROWS = Block(2, 2, 1)  # a quad of two slices by two rows
 
-def _family(weights: Any, winograd: int, *blocks: tuple[int, int, int]) -> list[ConvKernel]:
-    return [ConvKernel(weights, Block(*block), winograd) for block in blocks]
+
+def _family(weights: Any, winograd: int, *blocks: tuple[int, int, int], quad: Block = SINGLE) -> list[ConvKernel]:
+    return [ConvKernel(weights, Block(*block), winograd, quad) for block in blocks]
 
 
 # Each wins for some layer on some driver, or where there are only four draw buffers.
 CONV_KERNELS = [
-    *_family("texture", 0, (1, 1, 1), (1, 1, 4), (1, 2, 2), (1, 1, 7), (1, 1, 8), (1, 2, 4), (2, 1, 4), (2, 2, 2)),
+    *_family("texture", 0, (1, 1, 1), (1, 1, 4), (1, 2, 2), (1, 1, 7), (1, 2, 4), (2, 1, 4), (2, 2, 2)),
     *_family("texture", 1, (1, 2, 4)),
-    *_family("block", 0, (1, 1, 4), (2, 1, 2), (1, 1, 8), (1, 2, 4), (2, 1, 4), (2, 2, 2), (3, 1, 1), (8, 1, 1)),
-    *_family("block", 1, (1, 2, 4), (1, 4, 2), (1, 1, 8), (2, 1, 4)),
+    *_family("texture", 0, (1, 2, 2), (1, 1, 7), quad=SLICES),
+    *_family("texture", 0, (1, 1, 1), (1, 1, 2), (1, 2, 2), (1, 1, 7), (1, 2, 4), quad=ROWS),
+    *_family("texture", 2, (1, 2, 4), quad=ROWS),
+    *_family("block", 0, (1, 1, 4), (2, 1, 2), (1, 1, 8), (2, 1, 4), (2, 2, 2), (3, 1, 1), (4, 1, 2), (8, 1, 1)),
+    *_family("block", 1, (1, 4, 2), (1, 1, 8), (2, 1, 4)),
     *_family("block", 2, (1, 2, 4)),
     *_family("literal", 0, (4, 1, 1), (6, 1, 1), (8, 1, 1)),
     *_family("literal", 1, (2, 1, 2), (3, 1, 2), (4, 1, 2), (2, 2, 2)),
@@ -34,7 +42,9 @@ CONV_KERNELS = [
 LONGEST_COMPILE = 4  # seconds for one layer, whatever it would gain
 RUN_OVERHEAD = 2e-4  # seconds that any run takes, whatever its kernels
 PIECES = (2, 3, 4, 6, 8, 12, 16)
-SHORTLIST = 6
+LARGEST_PLANES = 2**21  # elements
+PLANES_MARGIN = 0.9  # they need more programs, so they must be clearly faster
+SHORTLIST = 8
 TRIALS = 4
 TRIAL_MARGIN = 1.3  # a kernel estimated to cost more than this times the cheapest is not tried
 TRIAL_SHARE = 0.02  # of a plan's time; a smaller layer is not worth trials
@@ -65,12 +75,14 @@ class Library:
         self.limits, self.half = limits, half
         self.figures = costs.SOFTWARE if software else costs.HARDWARE
         self._offers: Lru[list[Offer]] = Lru(1024)
+        self._cuts: Lru[tuple[float, int]] = Lru(1024)
         self._timed: Lru[float] = Lru(4096)
         self._compiled: Lru[bool] = Lru(1024)
 
     def withdraw(self, kernel: ConvKernel) -> None:
         self.kernels.remove(kernel)
         self._offers.clear()
+        self._cuts.clear()
 
     def offers(self, problem: ConvProblem) -> list[Offer]:
         def offer(kernel: ConvKernel) -> Offer:
@@ -86,16 +98,38 @@ class Library:
 
     def pieces(self, p: ConvProblem) -> int:
         """Into how many runs of input channels to cut a layer, so that a deep, small one has fragments enough."""
+        return self._best_cut(p)[1]
 
+    def prefers_planes(self, p: ConvProblem) -> bool:
+        """Whether Winograd's transforms should have draws of their own.
+
+        The planes take four times the input's memory, and their weights nearly twice the layer's. So they are for small
+        layers, and where the weights are the larger, for long jobs only.
+        """
+        if not (p.windows == THREE and p.fixed and p.group == 1 and p.depth % 4 == p.channels % 4 == 0):
+            return False
+        height, width = ceil_div(p.height, 2), ceil_div(p.width, 2)
+        planes = ConvProblem(p.batch, p.depth, PLANES * p.channels, height, width, POINT, PLANES, True)
+        cells = PLANES * p.batch * height * width
+        thrifty = cells >= (PLANES - 9) * p.channels or HORIZON.get() >= LONG_JOB
+        if p.enlarged or not thrifty or cells * (p.depth + p.channels) > LARGEST_PLANES:
+            return False
+        before, after = cells * p.depth // 4, cells * p.channels // 4
+        adding = functools.partial(costs.adding_seconds, f=self.figures)
+        transforms = adding(4 * before, before) + adding(2 * after, after // 4)
+        direct = min(self._best_cut(p)[0], *(offer.run for offer in self.offers(p)), math.inf)
+        return self._best_cut(planes)[0] + transforms < PLANES_MARGIN * direct
+
+    def _best_cut(self, p: ConvProblem) -> tuple[float, int]:
         def seconds(count: int) -> float:
             cut = p._replace(depth=p.depth // count, channels=p.channels * count, group=p.group * count)
-            adding = (count > 1) * costs.adding_seconds(p.batch * p.height * p.width * cut.channels // 4, self.figures)
-            return (
-                min((offer.run for offer in self.offers(cut) if not offer.kernel.unrolled), default=math.inf) + adding
-            )
+            adding = (count > 1) * costs.adding_seconds(count * texels, texels, self.figures)
+            return min((x.run for x in self.offers(cut) if not x.kernel.unrolled), default=math.inf) + adding
 
+        texels = p.batch * p.height * p.width * p.channels // 4
         whole = p.group == 1 and p.channels % 4 == 0
-        return min([1, *(count for count in PIECES if whole and p.depth % (4 * count) == 0)], key=seconds)
+        counts = [1, *(count for count in PIECES if whole and p.depth % (4 * count) == 0)]
+        return self._cuts.get(p, lambda: min((seconds(count), count) for count in counts))
 
     def choose(self, layers: Sequence[Layer], horizon: float, timer: Timer | None = None) -> list[ConvKernel]:
         """The kernels that take least time, compiling included, if the plan is to run for `horizon` seconds in all.
@@ -128,27 +162,33 @@ class Library:
         return [chosen[layer].kernel for layer in layers]
 
     def _agree(self, shortlists: dict[Layer, dict[Offer, float]], runs: float) -> dict[Layer, Offer]:
-        """Let each layer in turn change its mind, since a layer is slower on blocks that are unlike its own."""
-        chosen = {layer: next(iter(offers)) for layer, offers in shortlists.items()}
+        """The cheapest choice for all layers together, since each is slower on some of its source's layouts.
+
+        A layer has one source at most, and comes after it. So each can add its best answer to its source's costs.
+        """
         named = {layer.name: layer for layer in shortlists}
-        readers = defaultdict(list)
+
+        def answer(layer: Layer, source: Offer | None) -> tuple[float, Offer]:
+            def cost(offer: Offer) -> float:
+                kernel = offer.kernel
+                stored = (source.kernel.block, source.kernel.quad) if source else kernel.source
+                scatter = costs.scatter(kernel, layer.problem, stored)
+                return shortlists[layer][offer] + self._friction(offer, scatter) * runs
+
+            return min(((cost(offer), offer) for offer in shortlists[layer]), key=lambda pair: pair[0])
+
+        for layer in reversed(shortlists):
+            for source in shortlists[named[layer.source]] if layer.source in named else ():
+                shortlists[named[layer.source]][source] += answer(layer, source)[0]
+        chosen: dict[Layer, Offer] = {}
         for layer in shortlists:
-            readers[layer.source].append(layer)
-
-        def friction(layer: Layer, offer: Offer, source: Offer) -> float:
-            scatter = costs.scatter(offer.kernel, layer.problem, source.kernel.block)
-            slow, fast = (
-                costs.run_seconds(offer.kernel, offer.counts, self.figures, self.half, s) for s in (scatter, 1)
-            )
-            return (slow - fast) * runs
-
-        def cost(layer: Layer, offer: Offer) -> float:
-            before = friction(layer, offer, chosen[named[layer.source]]) if layer.source in named else 0
-            return shortlists[layer][offer] + before + sum(friction(r, chosen[r], offer) for r in readers[layer.name])
-
-        for layer in [*shortlists, *reversed(shortlists)]:
-            chosen[layer] = min(shortlists[layer], key=functools.partial(cost, layer))
+            chosen[layer] = answer(layer, chosen.get(named.get(layer.source)))[1]  # type: ignore[arg-type]
         return chosen
+
+    def _friction(self, offer: Offer, scatter: float) -> float:
+        """The seconds that scattered fetches add."""
+        seconds = functools.partial(costs.run_seconds, offer.kernel, offer.counts, self.figures, self.half)
+        return seconds(scatter) - seconds(0) if scatter else 0
 
     def _tried(self, trials: Sequence[Trial], timer: Timer) -> dict[Trial, float]:
         new = [trial for trial in dict.fromkeys(trials) if trial not in self._timed]

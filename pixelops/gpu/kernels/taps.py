@@ -9,6 +9,7 @@ import numpy as np
 
 Terms = tuple[tuple[int, int], ...]  # a sum of (sign, position)
 
+PLANES = 16  # the products in F(2x2, 3x3)
 WINOGRAD_WEIGHTS = np.array([[1, 0, 0], [0.5, 0.5, 0.5], [0.5, -0.5, 0.5], [0, 0, 1]])
 WINOGRAD_INPUTS = ((1, 0), (-1, 2)), ((1, 1), (1, 2)), ((1, 2), (-1, 1)), ((1, 1), (-1, 3))
 WINOGRAD_OUTPUTS = ((1, 0), (1, 1), (1, 2)), ((1, 1), (-1, 2), (-1, 3))
