@@ -10,7 +10,7 @@ from pixelops.errors import ModelError
 BUILT_IN = {
     "upscale2x": "doubles the width and height of a photo",
     "denoise": "removes grain and sensor noise",
-    "dejpeg": "removes the blocks and ringing of a JPEG of quality 50 or less",
+    "dejpeg": "removes the blocks and ringing of a JPEG",
     "sharpen": "an unsharp mask, of radius 1",
     "blur": "a Gaussian blur, of radius 2",
     "edges": "the strength of edges, by Sobel's operator",

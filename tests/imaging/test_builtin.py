@@ -35,7 +35,7 @@ def test_classic_filters(ops, name, formula):
     assert distance(Filter(name, ops=ops)(photo()), formula(photo().astype(float)).clip(0, 255)) <= 0.51
 
 
-@pytest.mark.parametrize(("name", "level", "gain"), [("denoise", 20, 2.5), ("dejpeg", 20, 1), ("dejpeg", 30, 1)])
+@pytest.mark.parametrize(("name", "level", "gain"), [("denoise", 20, 2.5), ("dejpeg", 10, 1), ("dejpeg", 50, 1)])
 def test_restorers_beat_pillow_on_held_out_photos(cpu, name, level, gain):
     assert not {*HELD_OUT} & {*PHOTOS}
     restore = Filter(name, ops=cpu)
@@ -44,7 +44,7 @@ def test_restorers_beat_pillow_on_held_out_photos(cpu, name, level, gain):
     assert min(model - pillow) > 0
 
 
-@pytest.mark.parametrize(("quality", "gain"), [(10, 1), (90, 0)])
+@pytest.mark.parametrize(("quality", "gain"), [(10, 1), (75, 0.5), (90, 0.2), (95, 0)])
 @pytest.mark.parametrize("crop", [np.s_[:], np.s_[3:, 5:]], ids=["whole", "cropped"])
 def test_dejpeg_helps_bad_and_good_files_on_and_off_the_grid(cpu, crop, quality, gain):
     clean = photo(203, 251)
