@@ -115,6 +115,7 @@ def keep_framebuffers(steps: Sequence[Step]) -> None:
     """Let steps that follow one another into a texture use one framebuffer. A barrier is quicker than a change."""
     for _, run in itertools.groupby(steps, lambda step: step.target):
         neighbours = list(run)
+        layers = max(step.layers for step in neighbours)
         for step in neighbours:
-            step.attached = max(other.layers for other in neighbours)
+            step.attached = layers
             step.waits = step is not neighbours[0] or any(source == step.target for _, source in step.sources)

@@ -41,12 +41,12 @@ class Figures(NamedTuple):
     block_cache: float  # vectors
     fetch_wait: float  # in the texture unit, which works beside the arithmetic
     weight_wait: float
-    scatter_wait: float  # more, for each further square of 2x2 texels that a square of fragments fetches from
+    scatter: float  # more to issue a fetch, for each further 2x2 texels that a square of fragments reads from
+    scatter_wait: float
     stream_wait: float
     exchange: float
     write: float
-    half: float  # what float16 storage leaves of the waits
-    half_write: float
+    half: float  # what float16 storage leaves of the waits and the writes
     registers: float  # beyond so many, fewer fragments are in flight
     register_cost: float
     code: float  # beyond so much, the instruction cache overflows
@@ -61,14 +61,14 @@ class Figures(NamedTuple):
 
 # fmt: off
 HARDWARE = Figures(
-    second=1.1e12, fragment=2, fetch=17, texture_weight=16, block_weight=0.1, block_miss=7, block_cache=560,
-    fetch_wait=36, weight_wait=28, scatter_wait=13, stream_wait=50, exchange=140, write=350, half=0.56, half_write=0.49,
-    registers=130, register_cost=0.26, code=5500, code_cost=3, in_flight=380, draw_fragments=100, step_wait=280,
+    second=1.1e12, fragment=2, fetch=18, texture_weight=17, block_weight=0.1, block_miss=7, block_cache=560,
+    fetch_wait=35, weight_wait=29, scatter=4.5, scatter_wait=8, stream_wait=30, exchange=130, write=355, half=0.5,
+    registers=130, register_cost=0.24, code=5500, code_cost=3, in_flight=360, draw_fragments=95, step_wait=350,
     draw_seconds=7e-6, compile_seconds=0.12, program_seconds=0.05,
 )
 SOFTWARE = Figures(
     second=3e10, fragment=80, fetch=17, texture_weight=9, block_weight=26, block_miss=0.7, block_cache=1000,
-    fetch_wait=1, weight_wait=1, scatter_wait=5, stream_wait=1, exchange=20, write=130, half=1, half_write=1,
+    fetch_wait=1, weight_wait=1, scatter=1, scatter_wait=1, stream_wait=1, exchange=20, write=130, half=1,
     registers=400, register_cost=0.07, code=6700, code_cost=0.1, in_flight=100, draw_fragments=9, step_wait=1,
     draw_seconds=5e-5, compile_seconds=0.3, program_seconds=0.06,
 )
@@ -143,7 +143,8 @@ def run_seconds(kernel: ConvKernel, c: Counts, f: Figures, half: bool, scatter: 
     misses = c.weights / (c.weights + f.block_cache)
     loads = {"texture": f.texture_weight, "block": f.block_weight + f.block_miss * misses}
     weight = loads.get(kernel.weights, 0)
-    issue = f.fragment + c.arithmetic + c.fetches * f.fetch + c.weights * weight + c.exchanges * f.exchange
+    issue = f.fragment + c.arithmetic + c.fetches * (f.fetch + f.scatter * scatter)
+    issue += c.weights * weight + c.exchanges * f.exchange
     issue *= 1 + f.register_cost * max(0, c.registers / f.registers - 1)
     issue *= 1 + f.code_cost * max(0, c.code / f.code - 1)
     storage = f.half if half else 1
@@ -151,7 +152,7 @@ def run_seconds(kernel: ConvKernel, c: Counts, f: Figures, half: bool, scatter: 
     if kernel.weights == "texture":
         waits += c.weights * f.weight_wait + c.streamed * f.stream_wait
     full = (c.fragments + c.draws * f.draw_fragments) * _overlapped(
-        issue, waits * storage, c.writes * f.write * (f.half_write if half else 1)
+        issue, waits * storage, c.writes * f.write * storage
     )
     draining = f.in_flight * (issue + c.steps * f.step_wait)
     return _overlapped((full + draining) / f.second, c.draws * f.draw_seconds)
