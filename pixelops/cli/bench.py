@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import json
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from pixelops.cli.common import add_device_arguments
 from pixelops.cli.shapes import add_shape_argument, input_shapes
+from pixelops.errors import InputError
 from pixelops.text import printable
 
 if TYPE_CHECKING:
@@ -24,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_shape_argument(parser)
     parser.add_argument("--prepare", action="store_true", help="first tune for many runs, as session.prepare does")
     parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument("--shaders", metavar="FOLDER", type=Path, help="write each step's shaders into a new folder")
     add_device_arguments(parser)
 
 
@@ -33,7 +37,9 @@ def run(args: argparse.Namespace) -> int:
     from pixelops.imaging.builtin import find_model
     from pixelops.session import InferenceSession
 
-    ops = choose_ops(args.device, args.precision)
+    if args.shaders and (args.device == "cpu" or args.shaders.exists()):
+        raise InputError("--shaders needs the GPU, and the name of a folder that does not exist yet.")
+    ops = choose_ops("gpu" if args.shaders else args.device, args.precision)
     session = InferenceSession(find_model(args.model), ops=ops)
     shapes = input_shapes(session, args.shape)
     feeds = _feeds(session, shapes)
@@ -54,7 +60,10 @@ def run(args: argparse.Namespace) -> int:
     ]
     if ops.device_type == "gpu":
         tensors = {name: x if isinstance(x, list) else ops.tensor(x) for name, x in feeds.items()}
-        more_facts, more_lines = _profile(cast("GPUPixelOps", ops), lambda: session.run_tensors(None, tensors))
+        gpu, work = cast("GPUPixelOps", ops), functools.partial(session.run_tensors, None, tensors)
+        more_facts, more_lines = _profile(gpu, work)
+        if args.shaders:
+            _write_shaders(gpu, work, args.shaders)
         facts, lines = facts | more_facts, lines + more_lines
     print(json.dumps(facts, indent=2) if args.json else "\n".join(map(printable, lines)))
     return 0
@@ -71,6 +80,21 @@ def _feeds(session: InferenceSession, shapes: dict[str, tuple[int, ...]]) -> dic
         name: np.asarray(dice.random(x.shape), x.dtype) if isinstance(x, Tensor) and is_float(x.dtype) else x
         for name, x in session.zeros(shapes).items()
     }
+
+
+def _write_shaders(ops: GPUPixelOps, work: Callable[[], object], folder: Path) -> None:
+    from pixelops.profiling import steps_of
+
+    with steps_of(ops) as steps:
+        work()
+    try:
+        folder.mkdir(parents=True)
+        for number, step in enumerate(steps, 1):
+            for part, program in enumerate(step.programs, 1):
+                text = f"// {printable(step.label)}\n\n{program.source}"
+                (folder / f"{number:03}-{part}.frag").write_text(text, "utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write the shaders to {folder}: {error.strerror}.") from error
 
 
 def _profile(ops: GPUPixelOps, work: Callable[[], object]) -> Report:

@@ -47,7 +47,7 @@ class Program:
             context.check("compiling a shader")
             log = " ".join(str(error).split())[:400]
             raise DeviceError(f"{context.renderer} could not compile a shader: {log}") from error
-        self._program = program
+        self.source, self._program = source, program
         self._triangle = context.gl.vertex_array(program, [(context.gl.buffer(CORNERS), "2f", "corner")])
         for name in program:
             if name[0] == "T" and name[1:].isdigit():

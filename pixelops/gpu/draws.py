@@ -16,6 +16,7 @@ from pixelops.gl.texture import FLOAT16
 from pixelops.gpu.index import Lanes
 from pixelops.gpu.kernels.conv import ConvKernel
 from pixelops.gpu.kernels.matmul import emit_matmul
+from pixelops.gpu.kernels.writer import emit_conv
 from pixelops.gpu.layout import Packed, Viewport
 from pixelops.gpu.lowering import Convolve
 from pixelops.gpu.node import Constant, Node, Reduce, Stored
@@ -121,7 +122,7 @@ def _source(reader: Reader, node: Node, heart: Node | None, target: Stored, grou
         assert isinstance(layout, Packed)
         first, second = heart.inputs
         if isinstance(heart.op, Convolve):
-            values = heart.op.kernel.emit(reader, heart.op.problem, first, second, layout, group)
+            values = emit_conv(heart.op.kernel, reader, heart.op.problem, first, second, layout, group)
         else:
             values = emit_matmul(reader, first, second, layout)
         for lanes, value in zip(outputs, values, strict=True):

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import moderngl
 import numpy as np
 
+from pixelops.gl.programs import Program
 from pixelops.gl.texture import BufferTexture, Spec, Texture
 from pixelops.gpu.index import ceil_div
 from pixelops.gpu.layout import Viewport
@@ -61,7 +62,7 @@ class Step:
     passes: list[Pass]
     weights: tuple[int, moderngl.Buffer, int, int, tuple[int, int]] | None = None  # to copy to the uniform block
     reads: int = 1  # about how many, for each texel, apart from a kernel's
-    programs: Sequence[object] = ()  # held so that other plans find them
+    programs: Sequence[Program] = ()  # held so that other plans find them
     seconds: float = 0.0  # as they were last measured
     timings: int = 0
     waits: bool = False  # for the draws before it, which the driver cannot know that it depends on

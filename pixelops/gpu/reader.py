@@ -62,7 +62,7 @@ class Reader(Shader):
             if isinstance(texels.layout, Line):
                 start, *_ = texels.layout.locate(self, texels.position((row, first, ZERO)), (), self.origin)
                 sampler = self._sampler(texels, "samplerBuffer")
-                return lambda at: self.variable("vec4", f"texelFetch({sampler}, {start} + {at})")
+                return lambda at: self.variable("vec4", f"texelFetch({sampler}, {start} + {at})", "weight")
 
         def read(at: int) -> str:
             with self.literal_numbers():
@@ -130,7 +130,9 @@ class Reader(Shader):
             x, y, layer, lane = layout.locate(self, position, guards, corner)
             fetch = f"texelFetch({sampler}, {x})" if line else self._texel(sampler, x, y, layer)
             fetch = fetch if held is format_ else f"intBitsToFloat({fetch})"
-            texel = self.let(vector_type(dtype), f"ivec4({fetch} * 255.0 + 0.5)" if format_ is BYTES else fetch)
+            texel = self.let(
+                vector_type(dtype), f"ivec4({fetch} * 255.0 + 0.5)" if format_ is BYTES else fetch, "texel"
+            )
             parts.append(f"lane({texel}, {self.index(lane)})" if lane.terms else f"{texel}.{'xyzw'[lane.offset]}")
         whole = all(part == f"{texel}.{letter}" for part, letter in zip(parts, "xyzw", strict=False))
         return texel if whole else self.join(dtype, parts)
@@ -147,12 +149,10 @@ class Reader(Shader):
         return self._tables[node]
 
     def _texel(self, sampler: str, x: str, y: str, layer: str) -> str:
-        """llvmpipe samples nearly twice as fast as it fetches. GPUs are spared the conversions."""
         if not self.limits.software:
             return f"texelFetch({sampler}, ivec3({x}, {y}, {layer}), 0)"
-        scale = self.let("vec2", f"1.0 / vec2(textureSize({sampler}, 0).xy)")
-        u, v = (self.let("float", f"(float({at}) + 0.5) * {scale}.{axis}") for at, axis in ((x, "x"), (y, "y")))
-        return f"textureLod({sampler}, vec3({u}, {v}, {layer}), 0.0)"
+        scale = self.let("vec2", f"1.0 / vec2(textureSize({sampler}, 0).xy)", "scale")
+        return f"textureLod({sampler}, px_centre({x}, {y}, {layer}, {scale}), 0.0)"
 
     def _constant(self, node: Node, lanes: Lanes) -> str:
         values = node.op.compact
@@ -210,7 +210,7 @@ class Reader(Shader):
         if len(reachable) == 1 or not at.terms:
             return self.read(reachable[0][0], reachable[0][2], guards)
         where, kind = self.index(at), vector_type(node.dtype)
-        result = self.variable(kind, f"{kind}(0)")
+        result = self.variable(kind, f"{kind}(0)", "part")
         for number, (part, end, within) in enumerate(reachable):
             with self.branch(f"{'else ' * bool(number)}if ({where} < {self.size(end, (node, number))})"):
                 self.line(f"{result} = {self.read(part, within, guards)};")

@@ -65,7 +65,7 @@ def _accumulate(reader: Reader, node: Node, lanes: Lanes) -> str:
     """With a vector axis, `lanes` is one element, and the result's four lanes have yet to be combined."""
     op, (x,) = node.op, node.inputs
     neutral = reader.scalar(identity_of(op.kind, node.dtype), node.dtype, node)
-    total = reader.variable(vector_type(node.dtype), neutral)
+    total = reader.variable(vector_type(node.dtype), neutral, "total")
 
     def take(indices: Sequence[Index], exists: str = "") -> None:
         at = lanes

@@ -15,7 +15,8 @@ from pixelops.gpu.index import Atom, Index, Variable, ceil_div
 from pixelops.tensor import is_float
 
 LARGEST_LITERAL = 16  # larger numbers probably come from the size of the input, so they are uniforms
-NAME = re.compile(r"\bv\d+\b")
+NAME = re.compile(r"\b[a-z]+_\d+\b")
+STEMS = {"int": "i", "bool": "ok"}
 CALL = re.compile(r"\bpx_(\w+)\s*\(")
 
 
@@ -48,23 +49,23 @@ class Shader:
 
     # Values
 
-    def let(self, kind: str, expression: str) -> str:
+    def let(self, kind: str, expression: str, stem: str = "") -> str:
         """Name a value, in the outermost scope that has all it needs."""
-        if NAME.fullmatch(expression):
+        if expression in self._homes:
             return expression
         for scope in self._scopes:
             if name := scope.values.get(expression):
                 return name
-        needed = {id(self._homes[name]) for name in NAME.findall(expression)}
+        needed = {id(self._homes.get(name)) for name in NAME.findall(expression)}
         depth = max((depth for depth, scope in enumerate(self._scopes) if id(scope) in needed), default=0)
         scope = self._scopes[max(depth, self._scopes[-1].floor)]
-        name = scope.values[expression] = self._new_name(scope)
+        name = scope.values[expression] = self._new_name(scope, stem or STEMS.get(kind, "value"))
         scope.lines.append(f"{kind} {name} = {expression};")
         return name
 
-    def variable(self, kind: str, value: str) -> str:
+    def variable(self, kind: str, value: str, stem: str) -> str:
         """A name that statements may assign to. Use it in `let` only after the last assignment."""
-        name = self._new_name(self._scopes[-1])
+        name = self._new_name(self._scopes[-1], stem)
         self.line(f"{kind} {name} = {value};")
         return name
 
@@ -74,8 +75,8 @@ class Shader:
     def line(self, statement: str) -> None:
         self._scopes[-1].lines.append(statement)
 
-    def _new_name(self, scope: Scope) -> str:
-        name = f"v{len(self._homes)}"
+    def _new_name(self, scope: Scope, stem: str) -> str:
+        name = f"{stem}_{len(self._homes)}"
         self._homes[name] = scope
         return name
 
@@ -153,7 +154,7 @@ class Shader:
             return
         self.looped = True
         scope = Scope(self._scopes[-1].floor)
-        name = self._new_name(scope)
+        name = self._new_name(scope, "step")
         with self._block(f"for (int {name} = {start}; {name} < {end or count}; {name} += {step})", scope):
             yield Index.variable(name, count)
 

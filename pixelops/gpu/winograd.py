@@ -5,6 +5,7 @@ Inside one kernel, each group of outputs would transform the inputs again. Deep 
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,7 +17,7 @@ from pixelops.gpu.node import Node, ToPlanes, constant_node
 if TYPE_CHECKING:
     from pixelops.gpu.reader import Reader
 
-SHRINK = 0.25  # a plane is a sum of four inputs, which must not overflow float16 where they do not
+SHRINK = 0.25  # what px_to_plane leaves of the inputs, along both axes
 
 
 def to_planes(x: Node) -> Node:
@@ -31,37 +32,30 @@ def plane_weights(w: np.ndarray) -> Node:
 
 
 def read_planes(reader: Reader, node: Node, lanes: Lanes) -> str:
-    """Along each axis, planes 0 to 3 are inputs 0 - 2, 1 + 2, 2 - 1 and 1 - 3."""
     (x,) = node.inputs
-    item, channel, *tile = lanes[0]
-    plane = channel // 4 // (x.shape[1] // 4)
+    item, channel, top, left = lanes[0]
+    down, across = map(reader.index, divmod(channel // 4 // (x.shape[1] // 4), 4))
     channels = [(at[1] // 4 % (x.shape[1] // 4)) * 4 + at[1] % 4 for at in lanes]
 
-    def terms(number: Index, start: Index) -> tuple[Index, Index, str]:
-        at = reader.index(number)
-        first = reader.opaque(f"{at} == 3 ? 1 : {at}", 3)
-        second = reader.opaque(f"{at} == 2 ? 1 : max({at}, 2)", 4)
-        return start * 2 + first, start * 2 + second, reader.let("float", f"{at} == 1 ? 1.0 : -1.0")
+    def combine(plane: str, tile: Index, value: Callable[[Index], str]) -> str:
+        first, second = (value(tile * 2 + reader.opaque(f"px_plane_inputs({plane}).{one}", 4)) for one in "xy")
+        return reader.let("vec4", f"px_to_plane({plane}, {first}, {second})")
 
-    (*rows, down), (*columns, across) = map(terms, divmod(plane, 4), tile)
-    a, b, c, d = (reader.read(x, tuple((item, at, y, x_) for at in channels)) for y in rows for x_ in columns)
-    return f"({a} + {across} * {b} + {down} * ({c} + {across} * {d})) * {SHRINK}"
+    def row(y: Index) -> str:
+        return combine(across, left, lambda column: reader.read(x, tuple((item, at, y, column) for at in channels)))
+
+    return combine(down, top, row)
 
 
 def read_outputs(reader: Reader, node: Node, lanes: Lanes) -> str:
-    """Along each axis, outputs 0 and 1 are planes 0 + (1 + 2) and 1 - (2 + 3)."""
     (planes,) = node.inputs
     item, _, y, x = lanes[0]
     (top, down), (left, across) = divmod(y, 2), divmod(x, 2)
 
-    def total(odd: Index, first: str, second: str, third: str) -> str:
-        sign = reader.let("float", f"{reader.index(odd)} == 0 ? 1.0 : -1.0")
-        return reader.let("vec4", f"{first} + {sign} * ({second} + {third})")
+    def combine(odd: Index, value: Callable[[Index], str]) -> str:
+        return reader.let("vec4", f"px_from_planes({reader.index(odd)}, {', '.join(value(odd + n) for n in range(3))})")
 
-    def row(number: Index) -> str:
-        starts = ((number * 4 + across + step) * node.shape[1] for step in range(3))
-        return total(
-            across, *(reader.read(planes, tuple((item, at[1] + s, top, left) for at in lanes)) for s in starts)
-        )
+    def plane(number: Index) -> str:
+        return reader.read(planes, tuple((item, number * node.shape[1] + at[1], top, left) for at in lanes))
 
-    return total(down, *(row(down + step) for step in range(3)))
+    return combine(down, lambda row: combine(across, lambda column: plane(row * 4 + column)))

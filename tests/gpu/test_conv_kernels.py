@@ -40,7 +40,7 @@ def layer_for(kernel, kind, rng):
         "depthwise": (1, 4 * slices + spare, 4 * slices + spare),
         "grouped": (4, 8 * slices, 2),
     }[kind]
-    depth = 16 * int(rng.integers(1, 3)) if shared else depth
+    depth = {"dense": 32, "narrow": 20, "grouped": 28}[kind] if shared else depth
     x = rng.standard_normal((int(rng.integers(1, 4)), depth * group, 11, 13), np.float32)
     w = rng.standard_normal((channels, depth, *window), np.float32)
     pads = rng.permutation(4).tolist()

@@ -22,7 +22,7 @@ def emit_matmul(reader: Reader, a: Node, b: Node, layout: Packed) -> list[str]:
     """Name the results layer by layer. Either operand may be packed along either of its last two axes."""
     cell = layout.cell(reader)
     places = list(itertools.product(range(layout.block.slices), range(layout.block.width)))
-    totals = [reader.variable("vec4", "vec4(0)") for _ in places]
+    totals = [reader.variable("vec4", "vec4(0)", "sum") for _ in places]
 
     def add(inner: list[Index]) -> None:
         for total, (slice_, row) in zip(totals, places, strict=True):
