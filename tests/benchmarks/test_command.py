@@ -47,3 +47,13 @@ def test_bad_arguments_get_one_line(model, capsys):
         assert main(["bench", *arguments, "--device", "cpu"]) == 1
         (line,) = capsys.readouterr().err.splitlines()
         assert named in line
+
+
+def test_shaders_go_to_a_new_folder_only(model, tmp_path, capsys):
+    command = ["bench", model, "--shape", "input=1,3,6,8", "--shaders"]
+    assert main([*command, str(tmp_path / "shaders")]) == 0
+    texts = [path.read_text() for path in sorted((tmp_path / "shaders").iterdir())]
+    assert any(text.startswith("// Conv 3->4 3x3 [") and "px_relu(" in text for text in texts)
+    for folder in tmp_path / "shaders", f"{model}/shaders":
+        assert main([*command, str(folder)]) == 1
+    assert len(capsys.readouterr().err.splitlines()) == 2
