@@ -10,6 +10,7 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from ctypes import c_uint
 from typing import Any, NoReturn
 
@@ -64,10 +65,13 @@ def _create(es: bool, gpu: int) -> Any:
     raise DeviceError(f"No OpenGL context could be made ({'; '.join(dict.fromkeys(causes))}). {REMEDY}")
 
 
-def _destroy(loader: Any, binding: Binding | None, process: int) -> None:
+def _destroy(loader: Any, finish: Callable[[], object], binding: Binding | None, process: int) -> None:
     if os.getpid() == process:
         before = current()
-        switch(before, None)
+        with suppress(DeviceError):  # it may be lost
+            switch(before, binding)
+            finish()  # NVIDIA's driver crashes later on if a context is destroyed with work pending
+        switch(current(), None)
         loader.release()
         switch(None, None if before == binding else before)
 
@@ -86,9 +90,10 @@ class Context:
         try:
             loader = _create(es, gpu)
             self._binding = current()
-            self._finalizer = weakref.finalize(self, _destroy, loader, self._binding, self._process)
-            self._finalizer.atexit = False  # the driver may be gone by then
             self.raw = raw.Raw(loader.load_opengl_function)
+            finish = self.raw.function("glFinish")
+            self._finalizer = weakref.finalize(self, _destroy, loader, finish, self._binding, self._process)
+            self._finalizer.atexit = False  # the driver may be gone by then
             self._describe(loader)
             self.raw.disable(raw.DITHER)
         finally:

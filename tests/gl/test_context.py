@@ -122,6 +122,14 @@ def test_use_after_close_raises():
             use()
 
 
+def test_contexts_that_were_never_used_leave_the_driver_sound(gpu):
+    for _ in range(10):
+        Context().close()
+        with GPUPixelOps() as ops:
+            check_draws(ops)
+        check_draws(gpu)
+
+
 def test_threads_share_a_context(gpu):
     def work(number):
         return gpu.add(gpu.tensor(X + number), gpu.tensor(X)).numpy()
