@@ -17,6 +17,9 @@ from pixelops.gpu.plan import Step
 
 SMALL = 2**18  # texels, up to which a change of framebuffer takes a noticeable share of a draw's time
 SLACK = 0.125  # of the largest tensor: the memory that it is worth to put a small one beside the others
+IDLE_WRITES = (
+    2**15
+)  # texels. Drivers may fill the layers that a shader leaves alone; more would cost more than they save.
 MOST_NEIGHBOURS = 12  # in one texture at one time; finding a gap among more would be slow
 
 
@@ -117,5 +120,5 @@ def keep_framebuffers(steps: Sequence[Step]) -> None:
         neighbours = list(run)
         layers = max(step.layers for step in neighbours)
         for step in neighbours:
-            step.attached = layers
+            step.attached = layers if step.fragments * (layers - step.layers) <= IDLE_WRITES else step.layers
             step.waits = step is not neighbours[0] or any(source == step.target for _, source in step.sources)

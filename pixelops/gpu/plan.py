@@ -71,11 +71,14 @@ class Step:
     def strips(self) -> int:
         return sum(one.strips for one in self.passes)
 
+    @property
+    def fragments(self) -> int:
+        return sum(width * height for _, (_, _, width, height), _ in self.passes)
+
     @functools.cached_property
     def work(self) -> int:
         """In multiplies, or what is worth as much."""
-        texels = self.layers * sum(width * height for _, (_, _, width, height), _ in self.passes)
-        return self.multiplies + TEXEL_MULTIPLIES * self.reads * texels
+        return self.multiplies + TEXEL_MULTIPLIES * self.reads * self.layers * self.fragments
 
     def part(self, first: int, end: int) -> Step:
         """The step that draws only these strips, counted through all the passes."""

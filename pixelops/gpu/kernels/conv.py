@@ -51,7 +51,7 @@ class ConvKernel:
     @property
     def source(self) -> tuple[Block, Block]:
         """The block and the quad that it reads best: its four fragments then fetch neighbouring texels."""
-        return self.block._replace(slices=1), SINGLE if self.quad == SINGLE else SLICES
+        return (self.block._replace(slices=1), SINGLE) if self.quad == SINGLE else (SINGLE, SLICES)
 
     def __str__(self) -> str:
         quad = f" quad {self.quad}" * (self.quad != SINGLE)

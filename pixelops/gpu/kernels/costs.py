@@ -41,7 +41,7 @@ class Figures(NamedTuple):
     block_cache: float  # vectors
     fetch_wait: float  # in the texture unit, which works beside the arithmetic
     weight_wait: float
-    scatter: float  # more to issue a fetch, for each further 2x2 texels that a square of fragments reads from
+    scatter: float  # more to issue a fetch, for each further patch that a square of fragments reads from
     scatter_wait: float
     stream_wait: float
     exchange: float
@@ -62,9 +62,9 @@ class Figures(NamedTuple):
 # fmt: off
 HARDWARE = Figures(
     second=1.1e12, fragment=2, fetch=18, texture_weight=17, block_weight=0.1, block_miss=7, block_cache=560,
-    fetch_wait=35, weight_wait=29, scatter=4.5, scatter_wait=8, stream_wait=30, exchange=130, write=355, half=0.5,
-    registers=130, register_cost=0.24, code=5500, code_cost=3, in_flight=360, draw_fragments=95, step_wait=350,
-    draw_seconds=7e-6, compile_seconds=0.12, program_seconds=0.05,
+    fetch_wait=32, weight_wait=28, scatter=4, scatter_wait=26, stream_wait=41, exchange=140, write=330, half=0.5,
+    registers=130, register_cost=0.24, code=5500, code_cost=3, in_flight=350, draw_fragments=110, step_wait=290,
+    draw_seconds=6.8e-6, compile_seconds=0.12, program_seconds=0.05,
 )
 SOFTWARE = Figures(
     second=3e10, fragment=80, fetch=17, texture_weight=9, block_weight=26, block_miss=0.7, block_cache=1000,
@@ -98,11 +98,13 @@ def counts(kernel: ConvKernel, p: ConvProblem) -> Counts:
     squares = draws == groups and kernel.quad == SINGLE and not (cells[0] == 1 and cells[1] > LONGEST_LINE)
     tile = 4 * ceil_div(cells[0], 2) * ceil_div(cells[1], 2) if squares else math.prod(cells) * kernel.quad.texels
     side = 16 // math.isqrt(kernel.quad.texels)  # GPUs hand out fragments in squares of about 16x16
+    # How many fragments of a square fetch one group's weights. A tile may be one fragment wide or high.
+    alike = math.prod(min(count, 2) for count in cells) if kernel.quad == SINGLE else 4 * span.slices / place.slices
     return Counts(
         arithmetic=arithmetic,
         fetches=reads * rows * ceil_div(lanes, 4),
         weights=weights,
-        streamed=weights / (min(cells[0], side // 2) * min(cells[1], side // 2)),
+        streamed=weights * (4 / alike - 1 + 1 / math.prod(min(count, side // 2) for count in cells)),
         exchanges=kernel.block.texels * (span != kernel.block),
         writes=kernel.block.texels,
         registers=4 * totals + reads * min(4, lanes),
@@ -115,7 +117,7 @@ def counts(kernel: ConvKernel, p: ConvProblem) -> Counts:
 
 
 def scatter(kernel: ConvKernel, p: ConvProblem, source: tuple[Block, Block]) -> float:
-    """From how many further squares of 2x2 texels a square of fragments fetches, given its input's block and quad."""
+    """From how many further patches of texels a square of fragments fetches, given its input's block and quad."""
     if kernel.sharers(p) != SINGLE:
         return _scatter(SLICES, SINGLE, *source)
     square = Block(1, 2, 2) if kernel.quad == SINGLE else kernel.quad
@@ -123,15 +125,18 @@ def scatter(kernel: ConvKernel, p: ConvProblem, source: tuple[Block, Block]) -> 
 
 
 @functools.cache
-def _scatter(square: Block, steps: Block, block: Block, quad: Block) -> float:
-    """The fragments of `square` read elements that lie `steps` apart."""
-    members = [Block(*member).times(steps) for member in itertools.product(*map(range, square))]
-    stored = Block(1, 2, 2) if quad == SINGLE else quad
-    squares = {
-        tuple((at % size, at // size // side) for at, size, side in zip(member, block, stored, strict=True))
-        for member in members
-    }
-    return len(squares) - 1
+def _scatter(readers: Block, steps: Block, block: Block, quad: Block) -> float:
+    """The fragments of `readers` read elements that lie `steps` apart."""
+    members = [Block(*member).times(steps) for member in itertools.product(*map(range, readers))]
+    square = Block(1, 2, 2) if quad == SINGLE else quad
+
+    def further(patch: Block) -> int:
+        places = (
+            [(at % size, at // size // side) for at, size, side in zip(x, block, patch, strict=True)] for x in members
+        )
+        return len(set(map(tuple, places))) - 1
+
+    return (further(square) + 2 * further(square.times(Block(1, 2, 2)))) / 3
 
 
 def _overlapped(*times: float) -> float:
