@@ -31,7 +31,7 @@ EAGER: dict[str, Callable[[Any, Tensor, Tensor], Any]] = {
     "softmax": lambda ops, x, w: ops.softmax(x),
     "resize": lambda ops, x, w: ops.resize(x, None, [1.0, 1.0, 2.0, 2.0], mode="linear"),
 }
-BATCH = 5  # pictures in one command
+BATCH = 10  # further pictures in one command
 
 
 def jobs(bench: Bench) -> Iterator[Job]:
@@ -122,7 +122,9 @@ def filtering(bench: Bench, precision: str) -> Row:
 def command(bench: Bench) -> Row:
     """What each further picture adds to a command."""
     with tempfile.TemporaryDirectory() as folder:
-        paths = write_pictures(Path(folder), BATCH + 1, *bench.size(720, 1280))
+        paths = write_pictures(Path(folder), BATCH + 2, *bench.size(720, 1280))
         options = ["-m", "upscale2x", "--device", "gpu", "--overwrite", "-o", f"{folder}/out/"]
-        _, one, many = (command_seconds("filter", *paths[:count], *options) for count in (1, 1, BATCH + 1))
-    return {"ms a picture": 1e3 * (many - one) / BATCH, "command of one, s": one}
+        counts = 1, 2, BATCH + 2
+        for _ in range(2):  # the first round fills the driver's cache
+            one, two, many = [command_seconds("filter", *paths[:count], *options) for count in counts]
+    return {"ms a picture": 1e3 * (many - two) / BATCH, "command of one, s": one, "of two, s": two}

@@ -18,8 +18,12 @@ from pixelops.imaging.frames import Frame, Picture, Progress
 from pixelops.imaging.overlap import THREADS, ahead
 from pixelops.imaging.tasks import Outcome, Settings, Task
 
-# A rough idea of a batch's length, so that one small picture compiles little and a long batch gets the best kernels.
 LEAST_SECONDS, SECONDS_PER_PIXEL = 0.4, 2e-7
+
+
+def _horizon(tasks: Sequence[Task]) -> float:
+    """A batch's rough length, so that one small picture compiles little and a long batch gets the best kernels."""
+    return LEAST_SECONDS + SECONDS_PER_PIXEL * sum(task.extent.pixels for task in tasks)
 
 
 @dataclass
@@ -58,8 +62,10 @@ class Pipeline:
     def estimate_seconds(self, tasks: Sequence[Task]) -> float:
         """That of the slower of the device and the encoders. The device is timed on one size, which costs a little."""
         size = sorted((task.extent for task in tasks), key=lambda size: size.width * size.height)[len(tasks) // 2]
+        horizon = _horizon(tasks)
         try:
-            seconds = self.apply.estimate_seconds((size.width, size.height))
+            with expecting(horizon):  # so that it compiles only what the batch will use
+                seconds = self.apply.estimate_seconds((size.width, size.height))
             height, width, _ = self.apply.result_shape((size.height, size.width, 3))
         except PixelOpsError:  # reported when that file's turn comes
             return 0.0
@@ -68,7 +74,7 @@ class Pipeline:
         return max(filtering, encoding) / (size.width * size.height)
 
     def run(self, tasks: Sequence[Task], progress: Progress) -> Iterator[Outcome]:
-        total, done = sum(task.extent.pixels for task in tasks), 0
+        total, done, horizon = sum(task.extent.pixels for task in tasks), 0, _horizon(tasks)
 
         def advance(before: int, size: int, part: float) -> None:
             progress((before + part * size) / total)
@@ -77,7 +83,7 @@ class Pipeline:
             nonlocal done
             report = partial(advance, done, work.task.extent.pixels)
             done += work.task.extent.pixels
-            with expecting(LEAST_SECONDS + total * SECONDS_PER_PIXEL):
+            with expecting(horizon):
                 self.filter(work, report)
             report(1.0)
             return work
