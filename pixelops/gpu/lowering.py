@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from pixelops.gpu.fusion import MOST_NODES
+from pixelops.gpu.kernels.choice import Layer
 from pixelops.gpu.kernels.conv import THREE, ConvKernel, ConvProblem
-from pixelops.gpu.kernels.library import Layer
 from pixelops.gpu.node import (
     COPY,
     TRANSFER,

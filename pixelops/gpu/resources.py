@@ -14,6 +14,7 @@ import numpy as np
 from pixelops.gl.context import Context
 from pixelops.gl.programs import Programs, read_glsl
 from pixelops.gl.texture import FLOAT16, MARGIN, BufferTexture, Spec, Texture
+from pixelops.gpu.kernels.choice import Chooser
 from pixelops.gpu.kernels.library import Library
 from pixelops.gpu.layout import Line
 from pixelops.gpu.pace import Pace
@@ -33,6 +34,7 @@ class Resources:
         self.pace = Pace(context)
         self.programs = Programs(context)
         self.library = Library(context.limits, context.software, self.half)
+        self.chooser = Chooser(self.library)
         # By content, so that the plans for a model's different input sizes hold its weights once.
         self._uploaded: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
 

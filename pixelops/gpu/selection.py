@@ -30,7 +30,7 @@ def best_plan(
     timer = functools.partial(time_kernels, resources, pool) if prepared else None
     while True:
         try:
-            kernels = library.choose(layers, PREPARED if prepared else HORIZON.get(), timer)
+            kernels = resources.chooser.choose(layers, PREPARED if prepared else HORIZON.get(), timer)
             for kernel in dict.fromkeys(kernels):
                 if kernel not in library.checked:
                     check_kernel(resources, pool, kernel)

@@ -11,8 +11,9 @@ from pixelops.cpu.ops import CPUOps
 from pixelops.gl.texture import FLOAT16, FLOAT32
 from pixelops.gpu.draws import KernelError
 from pixelops.gpu.index import ceil_div
+from pixelops.gpu.kernels.choice import Trial
 from pixelops.gpu.kernels.conv import ConvKernel, ConvProblem
-from pixelops.gpu.kernels.library import Offer, Trial
+from pixelops.gpu.kernels.library import Offer
 from pixelops.gpu.layout import SINGLE, Packed
 from pixelops.gpu.lowering import TWICE
 from pixelops.gpu.node import Conv, Node, Stored, constant_node, in_order, view_node

@@ -9,12 +9,18 @@ import pytest
 from benchmarks.graphs import GRAPHS, build
 from pixelops import GPUPixelOps, InferenceSession
 from pixelops.gl.limits import Limits
+from pixelops.gpu.kernels.choice import Chooser, Layer
 from pixelops.gpu.kernels.conv import ConvProblem
-from pixelops.gpu.kernels.library import Layer, Library
+from pixelops.gpu.kernels.library import Library
+from pixelops.horizon import expecting
 from pixelops.ops.views import Windows
 from tests.floor.drivers import LOWEST_LIMITS
 
 LIMITS = Limits(texture_side=16384, draw_buffers=8, samplers=16, block_bytes=65536, block_alignment=256)
+
+
+def on_hardware():
+    return Chooser(Library(LIMITS, software=False, half=False))
 
 
 def layer(depth, channels, side, window=3, fixed=True):
@@ -33,7 +39,21 @@ def layer(depth, channels, side, window=3, fixed=True):
     ],
 )
 def test_each_family_wins_where_it_should_on_hardware(problem, horizon, family):
-    assert Library(LIMITS, software=False, half=False).choose([problem], horizon)[0].weights == family
+    assert on_hardware().choose([problem], horizon)[0].weights == family
+
+
+def test_a_deep_layer_is_shared_out_over_quads():
+    (kernel,) = on_hardware().choose([layer(256, 256, 14, window=1)], 4)
+    assert kernel.quad.texels == 4
+
+
+@pytest.mark.parametrize(
+    ("channels", "side", "horizon", "planes"),
+    [(128, 28, 4, True), (512, 7, 4, False), (512, 7, 150, True), (24, 256, 150, False), (128, 500, 150, False)],
+)
+def test_winograd_planes_are_for_small_layers_whose_weights_are_worth_the_room(channels, side, horizon, planes):
+    with expecting(horizon):
+        assert on_hardware().library.prefers_planes(layer(channels, channels, side).problem) == planes
 
 
 def test_a_measurement_overrules_the_estimate():
@@ -43,7 +63,7 @@ def test_a_measurement_overrules_the_estimate():
         timed.extend(offer.kernel for _, offer in trials)
         return [1.0] * (len(trials) - 1) + [0.001]
 
-    assert Library(LIMITS, software=False, half=False).choose([layer(64, 64, 224)], 300, timer) == timed[-1:]
+    assert on_hardware().choose([layer(64, 64, 224)], 300, timer) == timed[-1:]
 
 
 def test_some_kernel_serves_every_ordinary_layer_under_the_lowest_limits():

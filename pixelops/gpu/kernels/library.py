@@ -1,11 +1,9 @@
-"""The convolution kernels on offer, ranked by what they would cost."""
+"""The convolution kernels on offer, what each would cost, and whether a layer is better recast."""
 
 from __future__ import annotations
 
 import functools
 import math
-from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 from pixelops.gl.limits import Limits
@@ -40,21 +38,9 @@ CONV_KERNELS = [
 ]
 
 LONGEST_COMPILE = 4  # seconds for one layer, whatever it would gain
-RUN_OVERHEAD = 2e-4  # seconds that any run takes, whatever its kernels
 PIECES = (2, 3, 4, 6, 8, 12, 16)
 LARGEST_PLANES = 2**21  # elements
 PLANES_MARGIN = 0.9  # they need more programs, so they must be clearly faster
-SHORTLIST = 8
-TRIALS = 4
-TRIAL_MARGIN = 1.3  # a kernel estimated to cost more than this times the cheapest is not tried
-TRIAL_SHARE = 0.02  # of a plan's time; a smaller layer is not worth trials
-
-
-class Layer(NamedTuple):
-    problem: ConvProblem
-    weights: Hashable  # tells apart the weights of layers that are otherwise alike
-    name: Hashable
-    source: Hashable  # the name of the layer that it reads, if it reads one
 
 
 class Offer(NamedTuple):
@@ -62,10 +48,6 @@ class Offer(NamedTuple):
     run: float  # seconds
     compile: float
     counts: costs.Counts
-
-
-Trial = tuple[ConvProblem, Offer]
-Timer = Callable[[Sequence[Trial]], Sequence[float]]  # measures the seconds of each
 
 
 class Library:
@@ -76,8 +58,6 @@ class Library:
         self.figures = costs.SOFTWARE if software else costs.HARDWARE
         self._offers: Lru[list[Offer]] = Lru(1024)
         self._cuts: Lru[tuple[float, int]] = Lru(1024)
-        self._timed: Lru[float] = Lru(4096)
-        self._compiled: Lru[bool] = Lru(1024)
 
     def withdraw(self, kernel: ConvKernel) -> None:
         self.kernels.remove(kernel)
@@ -130,72 +110,3 @@ class Library:
         whole = p.group == 1 and p.channels % 4 == 0
         counts = [1, *(count for count in PIECES if whole and p.depth % (4 * count) == 0)]
         return self._cuts.get(p, lambda: min((seconds(count), count) for count in counts))
-
-    def choose(self, layers: Sequence[Layer], horizon: float, timer: Timer | None = None) -> list[ConvKernel]:
-        """The kernels that take least time, compiling included, if the plan is to run for `horizon` seconds in all.
-
-        What has been compiled is free, so a new input size keeps to the same programs unless much is to be gained.
-        """
-        fastest = [min(offer.run for offer in self.offers(layer.problem)) for layer in layers]
-        total = RUN_OVERHEAD + sum(fastest)
-        runs = max(1.0, horizon / total)
-        alike = Counter(layer.problem for layer in layers)
-
-        def cost(layer: Layer, offer: Offer) -> float:
-            sharers = 1 if offer.kernel.weights == "literal" else alike[layer.problem]
-            return offer.run * runs + (_program(layer, offer.kernel) not in self._compiled) * offer.compile / sharers
-
-        offers = {layer: sorted(self.offers(layer.problem), key=functools.partial(cost, layer)) for layer in layers}
-        if timer:
-            large = [x for x, t in zip(layers, fastest, strict=True) if t * alike[x.problem] >= TRIAL_SHARE * total]
-            for x in large:
-                offers[x] = [o for o in offers[x][:TRIALS] if cost(x, o) <= TRIAL_MARGIN * cost(x, offers[x][0])]
-            large = [x for x in large if len(offers[x]) > 1]
-            times = self._tried([(x.problem, offer) for x in large for offer in offers[x]], timer)
-            for layer in large:
-                tried = [offer._replace(run=times[layer.problem, offer]) for offer in offers[layer]]
-                offers[layer] = sorted(tried, key=functools.partial(cost, layer))
-        shortlists = {layer: {offer: cost(layer, offer) for offer in offers[layer][:SHORTLIST]} for layer in layers}
-        chosen = self._agree(shortlists, runs)
-        for layer, offer in chosen.items():
-            self._compiled.get(_program(layer, offer.kernel), lambda: True)
-        return [chosen[layer].kernel for layer in layers]
-
-    def _agree(self, shortlists: dict[Layer, dict[Offer, float]], runs: float) -> dict[Layer, Offer]:
-        """The cheapest choice for all layers together, since each is slower on some of its source's layouts.
-
-        A layer has one source at most, and comes after it. So each can add its best answer to its source's costs.
-        """
-        named = {layer.name: layer for layer in shortlists}
-
-        def answer(layer: Layer, source: Offer | None) -> tuple[float, Offer]:
-            def cost(offer: Offer) -> float:
-                kernel = offer.kernel
-                stored = (source.kernel.block, source.kernel.quad) if source else kernel.source
-                scatter = costs.scatter(kernel, layer.problem, stored)
-                return shortlists[layer][offer] + self._friction(offer, scatter) * runs
-
-            return min(((cost(offer), offer) for offer in shortlists[layer]), key=lambda pair: pair[0])
-
-        for layer in reversed(shortlists):
-            for source in shortlists[named[layer.source]] if layer.source in named else ():
-                shortlists[named[layer.source]][source] += answer(layer, source)[0]
-        chosen: dict[Layer, Offer] = {}
-        for layer in shortlists:
-            chosen[layer] = answer(layer, chosen.get(named.get(layer.source)))[1]  # type: ignore[arg-type]
-        return chosen
-
-    def _friction(self, offer: Offer, scatter: float) -> float:
-        """The seconds that scattered fetches add."""
-        seconds = functools.partial(costs.run_seconds, offer.kernel, offer.counts, self.figures, self.half)
-        return seconds(scatter) - seconds(0) if scatter else 0
-
-    def _tried(self, trials: Sequence[Trial], timer: Timer) -> dict[Trial, float]:
-        new = [trial for trial in dict.fromkeys(trials) if trial not in self._timed]
-        times = dict(zip(new, timer(new), strict=True))
-        return {trial: self._timed.get(trial, functools.partial(times.__getitem__, trial)) for trial in trials}
-
-
-def _program(layer: Layer, kernel: ConvKernel) -> Hashable:
-    """What a kernel's program depends on, which the size of the input is not part of."""
-    return layer.problem._replace(batch=0, height=0, width=0), kernel, kernel.weights == "literal" and layer.weights

@@ -1,0 +1,108 @@
+"""Chooses the kernels for all of a plan's layers together."""
+
+from __future__ import annotations
+
+import functools
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
+
+from pixelops.gpu.kernels import costs
+from pixelops.gpu.kernels.conv import ConvKernel, ConvProblem
+from pixelops.gpu.kernels.library import Library, Offer
+from pixelops.lru import Lru
+
+RUN_OVERHEAD = 2e-4  # seconds that any run takes, whatever its kernels
+SHORTLIST = 8
+TRIALS = 4
+TRIAL_MARGIN = 1.3  # a kernel estimated to cost more than this times the cheapest is not tried
+TRIAL_SHARE = 0.02  # of a plan's time; a smaller layer is not worth trials
+
+
+class Layer(NamedTuple):
+    problem: ConvProblem
+    weights: Hashable  # tells apart the weights of layers that are otherwise alike
+    name: Hashable
+    source: Hashable  # the name of the layer that it reads, if it reads one
+
+
+Trial = tuple[ConvProblem, Offer]
+Timer = Callable[[Sequence[Trial]], Sequence[float]]  # measures the seconds of each
+
+
+class Chooser:
+    def __init__(self, library: Library) -> None:
+        self.library = library
+        self._timed: Lru[float] = Lru(4096)
+        self._compiled: Lru[bool] = Lru(1024)
+
+    def choose(self, layers: Sequence[Layer], horizon: float, timer: Timer | None = None) -> list[ConvKernel]:
+        """The kernels that take least time, compiling included, if the plan is to run for `horizon` seconds in all.
+
+        What has been compiled is free, so a new input size keeps to the same programs unless much is to be gained.
+        """
+        offers = {layer: self.library.offers(layer.problem) for layer in layers}
+        fastest = [min(offer.run for offer in offers[layer]) for layer in layers]
+        total = RUN_OVERHEAD + sum(fastest)
+        runs = max(1.0, horizon / total)
+        alike = Counter(layer.problem for layer in layers)
+
+        def cost(layer: Layer, offer: Offer) -> float:
+            sharers = 1 if offer.kernel.weights == "literal" else alike[layer.problem]
+            return offer.run * runs + (_program(layer, offer.kernel) not in self._compiled) * offer.compile / sharers
+
+        offers = {layer: sorted(offers[layer], key=functools.partial(cost, layer)) for layer in layers}
+        if timer:
+            large = [x for x, t in zip(layers, fastest, strict=True) if t * alike[x.problem] >= TRIAL_SHARE * total]
+            for x in large:
+                offers[x] = [o for o in offers[x][:TRIALS] if cost(x, o) <= TRIAL_MARGIN * cost(x, offers[x][0])]
+            large = [x for x in large if len(offers[x]) > 1]
+            times = self._tried([(x.problem, offer) for x in large for offer in offers[x]], timer)
+            for layer in large:
+                tried = [offer._replace(run=times[layer.problem, offer]) for offer in offers[layer]]
+                offers[layer] = sorted(tried, key=functools.partial(cost, layer))
+        shortlists = {layer: {offer: cost(layer, offer) for offer in offers[layer][:SHORTLIST]} for layer in layers}
+        chosen = self._agree(shortlists, runs)
+        for layer, offer in chosen.items():
+            self._compiled.get(_program(layer, offer.kernel), lambda: True)
+        return [chosen[layer].kernel for layer in layers]
+
+    def _agree(self, shortlists: dict[Layer, dict[Offer, float]], runs: float) -> dict[Layer, Offer]:
+        """The cheapest choice for all layers together, since each is slower on some of its source's layouts.
+
+        A layer has one source at most, and comes after it. So each can add its best answer to its source's costs.
+        """
+        named = {layer.name: layer for layer in shortlists}
+
+        def answer(layer: Layer, source: Offer | None) -> tuple[float, Offer]:
+            def cost(offer: Offer) -> float:
+                kernel = offer.kernel
+                stored = (source.kernel.block, source.kernel.quad) if source else kernel.source
+                scatter = costs.scatter(kernel, layer.problem, stored)
+                return shortlists[layer][offer] + self._friction(offer, scatter) * runs
+
+            return min(((cost(offer), offer) for offer in shortlists[layer]), key=lambda pair: pair[0])
+
+        for layer in reversed(shortlists):
+            for source in shortlists[named[layer.source]] if layer.source in named else ():
+                shortlists[named[layer.source]][source] += answer(layer, source)[0]
+        chosen: dict[Layer, Offer] = {}
+        for layer in shortlists:
+            chosen[layer] = answer(layer, chosen.get(named.get(layer.source)))[1]  # type: ignore[arg-type]
+        return chosen
+
+    def _friction(self, offer: Offer, scatter: float) -> float:
+        """The seconds that scattered fetches add."""
+        library = self.library
+        seconds = functools.partial(costs.run_seconds, offer.kernel, offer.counts, library.figures, library.half)
+        return seconds(scatter) - seconds(0) if scatter else 0
+
+    def _tried(self, trials: Sequence[Trial], timer: Timer) -> dict[Trial, float]:
+        new = [trial for trial in dict.fromkeys(trials) if trial not in self._timed]
+        times = dict(zip(new, timer(new), strict=True))
+        return {trial: self._timed.get(trial, functools.partial(times.__getitem__, trial)) for trial in trials}
+
+
+def _program(layer: Layer, kernel: ConvKernel) -> Hashable:
+    """What a kernel's program depends on, which the size of the input is not part of."""
+    return layer.problem._replace(batch=0, height=0, width=0), kernel, kernel.weights == "literal" and layer.weights
