@@ -47,9 +47,9 @@ def conv_problem(conv: Conv, x: Node, w: Node) -> ConvProblem:
     *batch, height, width = (1, 1, *x.shape[: conv.axis], *x.shape[conv.axis + 1 :])
     height, width = conv.windows.positions((height, width))
     enlarged = conv.windows == THREE and _enlarged_source(x) is not None
-    return ConvProblem(
-        math.prod(batch), w.shape[1], w.shape[0], height, width, conv.windows, conv.group, fixed, enlarged
-    )
+    guarded = isinstance(x.op, Pad) and x.op.mode == "constant"
+    sizes = math.prod(batch), w.shape[1], w.shape[0], height, width
+    return ConvProblem(*sizes, conv.windows, conv.group, fixed, enlarged, guarded)
 
 
 def layer_of(conv: Node) -> Layer:

@@ -60,14 +60,16 @@ def check_kernel(resources: Resources, pool: TexturePool, kernel: ConvKernel) ->
 
 
 def trial_plan(resources: Resources, p: ConvProblem, kernel: ConvKernel) -> Plan:
-    """A padded layer with seeded weights, whose input is stored in blocks like its own."""
-    sizes = [(n - 1) * stride + 1 for n, stride in zip((p.height, p.width), p.windows.strides, strict=True)]
+    """A layer with seeded weights, whose input is stored as the kernel likes it."""
+    pads = [((span - 1) // 2, span // 2) if p.guarded or p.enlarged else (0, 0) for span in p.windows.spans]
+    axes = zip((p.height, p.width), p.windows.strides, p.windows.spans, pads, strict=True)
+    sizes = [(count - 1) * stride + span - sum(pad) for count, stride, span, pad in axes]
     shape = (p.batch, p.depth * p.group, *(ceil_div(size, 1 + p.enlarged) for size in sizes))
     block, quad = (SINGLE, SINGLE) if p.enlarged else kernel.source
     layout = Packed.of(shape, 1, block, resources.context.limits.texture_side, quad)
     x = Node(Stored(layout, FLOAT16 if resources.half else FLOAT32), (), shape, FLOAT)
     x = view_node(x, TWICE) if p.enlarged else x
-    x = view_node(x, Pad(((0, 0), (0, 0), *(((span - 1) // 2, span // 2) for span in p.windows.spans))))
+    x = view_node(x, Pad(((0, 0), (0, 0), *pads)))
     w = constant_node(np.random.default_rng(0).random((p.channels, p.depth, *p.windows.size), FLOAT))
     y = Node(Conv(p.windows, p.group, 1), [x, w], (p.batch, p.channels, *p.windows.positions(x.shape)), FLOAT)
     # A draw reads the result, as in a model. Bare repeats would overlap, which flatters kernels with few fragments.

@@ -10,8 +10,9 @@ from pixelops import InferenceSession
 from pixelops.gl.limits import Limits
 from pixelops.gl.texture import CORNER, FLOAT16, FLOAT32, MARGIN, Spec
 from pixelops.gpu.allocation import assign
+from pixelops.gpu.kernels.library import CONV_KERNELS
 from pixelops.profiling import steps_of
-from tests.devices import poisoned_ops
+from tests.devices import forcing, poisoned_ops
 
 
 @pytest.mark.parametrize("barriers", [False, True])
@@ -46,6 +47,7 @@ def test_a_draw_reads_its_own_texture_only_behind_a_barrier(cpu, barriers):
     ops = poisoned_ops()
     if not barriers or not ops.pool.context.limits.barriers:
         ops, barriers = poisoned_ops(barriers=False), False
+    ops = forcing(ops, CONV_KERNELS[0])
     model, feeds = build("compact", [1, 3, 9, 11]), {"input": np.random.default_rng(0).random((1, 3, 9, 11), "f4")}
     with steps_of(ops) as steps:
         (got,) = InferenceSession(model, ops=ops, strict=True).run(None, feeds)

@@ -56,6 +56,12 @@ def test_winograd_planes_are_for_small_layers_whose_weights_are_worth_the_room(c
         assert on_hardware().library.prefers_planes(layer(channels, channels, side).problem) == planes
 
 
+def test_only_small_layers_are_cut_into_partial_sums():
+    library = on_hardware().library
+    assert library.pieces(layer(512, 512, 7).problem) > 1
+    assert library.pieces(layer(128, 256, 144).problem) == 1
+
+
 def test_a_measurement_overrules_the_estimate():
     timed = []
 

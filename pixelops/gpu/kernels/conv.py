@@ -30,6 +30,7 @@ class ConvProblem(NamedTuple):
     group: int
     fixed: bool  # the weights are known and finite
     enlarged: bool = False  # a padded 3x3 layer on a picture enlarged twice, which Winograd's form gains more from
+    guarded: bool = True  # the kernel's reads supply zero padding
 
     @property
     def depthwise(self) -> bool:

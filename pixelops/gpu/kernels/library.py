@@ -29,7 +29,7 @@ CONV_KERNELS = [
     *_family("texture", 0, (1, 2, 2), (1, 1, 7), quad=SLICES),
     *_family("texture", 0, (1, 1, 1), (1, 1, 2), (1, 2, 2), (1, 1, 7), (1, 2, 4), quad=ROWS),
     *_family("texture", 2, (1, 2, 4), quad=ROWS),
-    *_family("block", 0, (1, 1, 4), (2, 1, 2), (1, 1, 8), (2, 1, 4), (2, 2, 2), (3, 1, 1), (4, 1, 2), (8, 1, 1)),
+    *_family("block", 0, (1, 1, 4), (2, 1, 2), (1, 1, 8), (2, 1, 4), (2, 2, 2), (3, 1, 1), (8, 1, 1)),
     *_family("block", 1, (1, 4, 2), (1, 1, 8), (2, 1, 4)),
     *_family("block", 2, (1, 2, 4)),
     *_family("literal", 0, (4, 1, 1), (6, 1, 1), (8, 1, 1)),
@@ -39,6 +39,7 @@ CONV_KERNELS = [
 
 LONGEST_COMPILE = 4  # seconds for one layer, whatever it would gain
 PIECES = (2, 3, 4, 6, 8, 12, 16)
+LARGEST_CUT = 2**17  # texels of partial sums
 LARGEST_PLANES = 2**21  # elements
 PLANES_MARGIN = 0.9  # they need more programs, so they must be clearly faster
 
@@ -89,7 +90,7 @@ class Library:
         if not (p.windows == THREE and p.fixed and p.group == 1 and p.depth % 4 == p.channels % 4 == 0):
             return False
         height, width = ceil_div(p.height, 2), ceil_div(p.width, 2)
-        planes = ConvProblem(p.batch, p.depth, PLANES * p.channels, height, width, POINT, PLANES, True)
+        planes = ConvProblem(p.batch, p.depth, PLANES * p.channels, height, width, POINT, PLANES, True, guarded=False)
         cells = PLANES * p.batch * height * width
         thrifty = cells >= (PLANES - 9) * p.channels or HORIZON.get() >= LONG_JOB
         if p.enlarged or not thrifty or cells * (p.depth + p.channels) > LARGEST_PLANES:
@@ -108,5 +109,5 @@ class Library:
 
         texels = p.batch * p.height * p.width * p.channels // 4
         whole = p.group == 1 and p.channels % 4 == 0
-        counts = [1, *(count for count in PIECES if whole and p.depth % (4 * count) == 0)]
+        counts = [1, *(n for n in PIECES if whole and p.depth % (4 * n) == 0 and n * texels <= LARGEST_CUT)]
         return self._cuts.get(p, lambda: min((seconds(count), count) for count in counts))
