@@ -1,5 +1,6 @@
 """Each operator family alone, on a small and a large input that no kernel was tuned to."""
 
+import dataclasses
 import functools
 import math
 from collections.abc import Callable, Iterator
@@ -12,7 +13,7 @@ import onnx
 from benchmarks.graphs import Builder, model_of
 from benchmarks.harness import Bench, Case, Job, accuracy, fresh_ops, noise, onnxruntime_run
 from benchmarks.tables import Row, verdict
-from pixelops import InferenceSession
+from pixelops import GPUPixelOps, InferenceSession
 from pixelops.gpu.kernels.conv import ConvKernel
 from pixelops.gpu.layout import Block
 
@@ -160,6 +161,15 @@ def movement(bench: Bench, name: str) -> Row:
     return row | verdict(share, least=0.5)
 
 
+def only(kernel: ConvKernel, precision: str) -> GPUPixelOps:
+    """As other engines would run it: every read is a texelFetch from an ordinary texture."""
+    ops = GPUPixelOps(precision=precision)
+    context = ops.engine.context
+    context.limits = dataclasses.replace(context.limits, buffer_texels=0, software=False)
+    ops.engine.resources.library.kernels = [kernel]
+    return ops
+
+
 @functools.cache
 def run_alone(bench: Bench, name: str, kernel: ConvKernel | None = None) -> Row:
     """The time of an operator's own draws, with its input stored as another operator would have left it."""
@@ -168,9 +178,7 @@ def run_alone(bench: Bench, name: str, kernel: ConvKernel | None = None) -> Row:
     model, x = model_of(define, list(shape)), noise(*shape)
     case = Case(model.SerializeToString(), {"input": x})
     convolves = model.graph.node[-1].op_type.startswith("Conv")
-    with fresh_ops(bench.precisions[0]) as ops:
-        if kernel:
-            ops.engine.resources.library.kernels = [kernel]
+    with only(kernel, bench.precisions[0]) if kernel else fresh_ops(bench.precisions[0]) as ops:
         session = InferenceSession(case.model, ops=ops, strict=True)
         if bench.prepare == "all":
             session.prepare()

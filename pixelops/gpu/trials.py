@@ -66,7 +66,8 @@ def trial_plan(resources: Resources, p: ConvProblem, kernel: ConvKernel) -> Plan
     sizes = [(count - 1) * stride + span - sum(pad) for count, stride, span, pad in axes]
     shape = (p.batch, p.depth * p.group, *(ceil_div(size, 1 + p.enlarged) for size in sizes))
     block, quad = (SINGLE, SINGLE) if p.enlarged else kernel.source
-    layout = Packed.of(shape, 1, block, resources.context.limits.texture_side, quad)
+    limits = resources.context.limits
+    layout = Packed.of(shape, 1, block, limits.texture_side, quad, wide=limits.software)
     x = Node(Stored(layout, FLOAT16 if resources.half else FLOAT32), (), shape, FLOAT)
     x = view_node(x, TWICE) if p.enlarged else x
     x = view_node(x, Pad(((0, 0), (0, 0), *pads)))
