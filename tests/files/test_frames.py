@@ -52,6 +52,17 @@ def test_a_moving_sprite_leaves_no_trail(through, suffix):
         np.testing.assert_array_equal([frame[..., 3] for frame, _ in frames_of(result, "RGBA")], pixels[..., 3])
 
 
+@pytest.mark.parametrize("alpha", [False, True])
+def test_a_gif_keeps_close_colours_apart(through, alpha):
+    pixels = np.full((16, 16, 4), 255, np.uint8)
+    pixels[..., :2] = np.dstack(np.mgrid[100:116, 100:116])
+    pixels[0, 0, 3] = 0 if alpha else 255
+    Image.fromarray(pixels[..., : 3 + alpha]).save("a.png")
+    with Image.open(through("a.png", "b.gif")) as result:
+        visible = pixels[..., 3] > 0
+        np.testing.assert_array_equal(np.asarray(result.convert("RGBA"))[visible], pixels[visible])
+
+
 def test_pages_keep_their_own_size_mode_and_metadata(through, double):
     pages = [Image.fromarray(smooth()), Image.new("1", (9, 5), 1), Image.fromarray(deep_noise(1)[..., 0])]
     pages[0].info["icc_profile"] = PROFILE

@@ -66,10 +66,10 @@ class Gif(Codec):
 
     def image(self, frame: Frame) -> Image.Image:
         if not has_alpha(frame.pixels.shape[2]):
-            return to_image(frame.pixels).convert("RGB").quantize(256)
+            return _with_palette(frame.pixels, 256)
         colours, hidden = frame.pixels[..., :-1].copy(), frame.pixels[..., -1] < 128
         colours[hidden] = colours[np.unravel_index(hidden.argmin(), hidden.shape)]  # so that they use no entries
-        image = to_image(colours).convert("RGB").quantize(self.CLEAR)
+        image = _with_palette(colours, self.CLEAR)
         palette = image.getpalette() or []
         image.putpalette(palette + [0] * (3 * 256 - len(palette)))
         image.paste(self.CLEAR, mask=Image.fromarray(hidden))
@@ -86,3 +86,8 @@ class Gif(Codec):
             options["duration"] = np.diff(ends, prepend=0).tolist()
             options["loop"] = None if picture.plays == 1 else max(picture.plays - 1, 0)
         return options
+
+
+def _with_palette(pixels: np.ndarray, entries: int) -> Image.Image:
+    """Median cut keeps every colour if they all fit. Pillow 13's default method merges close ones regardless."""
+    return to_image(pixels).convert("RGB").quantize(entries, Image.Quantize.MEDIANCUT)
