@@ -21,6 +21,13 @@ def test_stft_of_a_signal_that_takes_several_parts(cpu, rng):
     agree(cpu, "STFT", normal(rng, 1, 20_000, 1), i64(2), None, i64(128), tolerance=1e-4)
 
 
+def test_stft_keeps_the_quiet_bins_of_a_steady_signal(cpu):
+    signal, window = np.full((1, 20, 1), 0.3, np.float32), np.hanning(21)[:-1].astype(np.float32)
+    angles = 2 * np.pi * np.outer(range(11), range(20)) / 20
+    expected = np.cos(angles) @ (signal.ravel().astype(np.float64) * window)
+    np.testing.assert_allclose(cpu.stft(signal, i64(5), window).numpy()[0, 0, :, 0], expected, rtol=1e-5, atol=1e-13)
+
+
 @pytest.mark.parametrize("op_type", ["HannWindow", "BlackmanWindow"])
 @pytest.mark.parametrize("periodic", [0, 1])
 def test_windows(cpu, op_type, periodic):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pixelops import limits
-from pixelops.ops.arguments import Flag, axis_of, dtype_of, expect_shape, replaced, require, wide
+from pixelops.ops.arguments import Flag, axis_of, dtype_of, expect_shape, replaced, require
 from pixelops.ops.host.arrays import Array, floats, scalar, whole
 from pixelops.ops.primitives import Primitives
 from pixelops.ops.registry import host_operator
@@ -82,7 +82,8 @@ class Signal(Primitives):
         require(length <= signal.shape[1], f"A frame of {length} is longer than the signal, {signal.shape[1]}.")
         frames = Windows((length,), (whole("frame_step", frame_step, 1),), (1,)).numpy(from_pairs(signal))
         limits.check_size(frames.shape)
-        weights = 1 if window is None else wide(window)
+        # In float32, quiet bins cancel to exactly 0, and a vocoder that divides for their phase gets NaN.
+        weights = (np.ones(length) if window is None else window).astype(np.float64)
         parts = np.array_split(frames, 1 + frames.size // FRAME_ELEMENTS, 1)
         return np.hstack([to_pairs(spectrum(p * weights, length, -1, onesided)).astype(signal.dtype) for p in parts])
 
