@@ -26,8 +26,10 @@ CACHED = 1 << 17  # what stays in a processor's second-level cache
 LARGEST = 1 << 23
 FEWEST_POSITIONS = 512  # with fewer columns, BLAS spends its time rearranging the weights
 FEWEST_FILTERS = 32  # and with fewer rows, rearranging the patches
+MANY_FILTERS = 64  # with more, unfolding is little of the work
 FEWEST_DEPTHWISE = 8  # channels, for them to make a good inner loop
 LONG_VECTOR = 128
+LONG_LINE = 96  # pixels, for one line of a result to repay a matrix product of its own
 
 
 def conv(x: np.ndarray, w: np.ndarray, windows: Windows, pads: Widths, group: int) -> np.ndarray:
@@ -42,6 +44,10 @@ def conv(x: np.ndarray, w: np.ndarray, windows: Windows, pads: Widths, group: in
     narrow = len(w) < FEWEST_FILTERS and 2 * len(w) <= x.shape[1]
     if narrow and group == windows.strides[0] == 1 and 1 < windows.size[0] <= windows.spans[0] <= x.shape[2] // 4:
         return by_rows(x, w, windows)
+    overlapping = len(pads) == 2 and windows.dilations[0] == 1 and windows.size[0] > windows.strides[0]
+    columns = windows.positions(x.shape)[-1]
+    if overlapping and len(w) <= MANY_FILTERS * group and LONG_LINE <= columns <= LARGEST // (8 * w[0].size):
+        return by_lines(x, w, windows, group)
     return unfolded(x, w, windows, group)
 
 
@@ -104,6 +110,22 @@ def by_rows(x: np.ndarray, w: np.ndarray, windows: Windows) -> np.ndarray:
         for share in shares:
             target += share
     return y
+
+
+def by_lines(x: np.ndarray, w: np.ndarray, windows: Windows, group: int) -> np.ndarray:
+    """Each line of a picture is unfolded once. Laid one after another, any few of them are the patches of a line."""
+    (height, width), down, (lines, columns) = windows.size, windows.strides[0], windows.positions(x.shape)
+    across = Windows((width,), windows.strides[1:], windows.dilations[1:])
+    sources = across.numpy(x.reshape(len(x), group, -1, *x.shape[2:])).transpose(0, 1, 3, 2, 5, 4)
+    rows, depth = w.swapaxes(1, 2).reshape(group, 1, len(w) // group, -1), w.shape[1] * width
+    neighbours = Windows((height * depth, columns), (down * depth, 1), (1, 1))
+    y = np.empty((len(x), group, len(w) // group, lines, columns), x.dtype)
+    limit = max(4 * CACHED // (down * depth * columns), 4 * height)
+    for items, groups, band in blocks((len(x), group, lines), limit):
+        spread = np.ascontiguousarray(sources[items, groups, band.start * down : (band.stop - 1) * down + height])
+        patches = neighbours.numpy(spread.reshape(*spread.shape[:2], -1, columns)).squeeze(3)
+        np.matmul(rows[groups], patches, out=y[items, groups, :, band].swapaxes(2, 3))
+    return y.reshape(len(x), len(w), lines, columns)
 
 
 def unfolded(x: np.ndarray, w: np.ndarray, windows: Windows, group: int) -> np.ndarray:

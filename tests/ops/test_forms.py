@@ -18,6 +18,7 @@ LAYERS = {  # the form, and its inputs, outputs, groups and window
     "depthwise": lambda g: (*[g.pick(9, conv.LONG_VECTOR)] * 3, g.between(1, 4, 2)),
     "pointwise": lambda g: (g.between(1, 9), g.between(1, 9), 1, [1] * g.between(1, 3)),
     "by_rows": lambda g: (8, g.between(1, 4), 1, g.between(2, 3, g.between(1, 3))),
+    "by_lines": lambda g: (4, 6, g.between(1, 2), [g.between(3, 5), g.between(1, 3)]),
     "unfolded": lambda g: (4, 6, 2, g.between(1, 3, g.between(1, 3))),
 }
 
@@ -34,6 +35,9 @@ def test_each_convolution_in_numpy(cpu, monkeypatch, form, seed):
     shape = g.between(1, 2), inputs, g.between(70, 80), *g.between(7, 9, rank - 1)
     strides = [1 if form == "by_rows" else g.between(1, 3), *g.between(1, 3, rank - 1)]
     options = dict(group=group, strides=strides, dilations=g.between(1, 2, rank), pads=g.between(0, 2, 2 * rank))
+    if form == "by_lines":
+        monkeypatch.setattr(conv, "LONG_LINE", 1)
+        strides[0], options["dilations"][0] = g.between(1, 2), 1
     x = channels_last(g, *shape) if seed % 2 else g.x(*shape)
     y = g.op("Conv", x, g.random(outputs, inputs // group, *window), g.random(outputs), **options)
     agree(cpu, *g.done(g.op("Relu", y)))
