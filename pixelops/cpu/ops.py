@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -13,10 +13,11 @@ import numpy as np
 from pixelops import limits
 from pixelops.cpu.arithmetic import broadcasting, matmul, quietly, sums_pairwise
 from pixelops.cpu.conv import conv
+from pixelops.cpu.halves import FEWEST_HALVES, HalfTensor, rounded
 from pixelops.cpu.windows import pool
 from pixelops.errors import InputError
 from pixelops.ops import fallbacks
-from pixelops.ops.arguments import broadcast, wide
+from pixelops.ops.arguments import FLOAT16, FLOAT32, broadcast, wide
 from pixelops.ops.geometry import padded_shape
 from pixelops.ops.operators import Operators
 from pixelops.ops.primitives import Formula, Reduction, Widths, identity_of
@@ -33,13 +34,24 @@ UFUNCS: dict[str, np.ufunc] = {"sum": np.add, "prod": np.multiply, "max": np.max
 
 
 def widened(x: Tensor) -> np.ndarray:
-    return wide(x.array)
+    return x.wide if type(x) is HalfTensor else wide(x.array)
 
 
 def result_of(array: Any, dtype: np.dtype, *sources: Tensor) -> Tensor:
+    constant = all(map(IS_CONSTANT, sources))
     if type(array) is not np.ndarray or array.dtype != dtype:
-        array = quietly(np.asarray(array).astype, dtype)
-    return HostTensor(array, constant=all(map(IS_CONSTANT, sources)))
+        array = np.asarray(array)
+        if dtype == FLOAT16 and array.dtype == FLOAT32 and array.size >= FEWEST_HALVES and not constant:
+            return HalfTensor(quietly(rounded, array))
+        array = quietly(array.astype, dtype)
+    return HostTensor(array, constant=constant)
+
+
+def moved(move: Callable[..., Any], parts: Sequence[Tensor], *others: Tensor) -> Tensor:
+    """The elements of `parts`, of one dtype, in other places. They need no rounding."""
+    if HalfTensor in map(type, parts):
+        return HalfTensor(move(*map(widened, parts)))
+    return result_of(move(*[part.array for part in parts]), parts[0].dtype, *parts, *others)
 
 
 def check_indices(low: int, high: int, size: int) -> None:
@@ -97,7 +109,7 @@ class CPUOps(Operators):
 
     def _map(self, formula: Formula, operands: Sequence[Tensor], dtype: np.dtype) -> Tensor:
         self._on_host(formula.name, operands)
-        arrays = [wide(x.array) for x in operands]
+        arrays = list(map(widened, operands))
         if len(shapes := {x.shape for x in operands if x.shape}) < 2:
             return result_of(quietly(formula.numpy, *arrays), dtype, *operands)
         limits.check_size(broadcast(formula.name, *shapes))
@@ -106,13 +118,12 @@ class CPUOps(Operators):
     def _view(self, x: Tensor, view: View) -> Tensor:
         self._on_host(type(view).__name__, [x])
         limits.check_size(view.result_shape(x.shape))
-        return result_of(view.numpy(x.array), x.dtype, x)
+        return moved(view.numpy, [x])
 
     def _concat(self, parts: Sequence[Tensor], axis: int) -> Tensor:
         self._on_host("Concat", parts)
         limits.check_size([sum(part.size for part in parts)])
-        joined = np.concatenate([part.array for part in parts], axis)
-        return result_of(joined, joined.dtype, *parts)
+        return moved(lambda *arrays: np.concatenate(arrays, axis), parts)
 
     def _gather(self, x: Tensor, indices: Tensor, axis: int, *, along: bool = False, trusted: bool = False) -> Tensor:
         self._on_host("Gather", [x, indices])
@@ -121,13 +132,14 @@ class CPUOps(Operators):
         if at.size and not trusted:
             check_indices(int(at.min()), int(at.max()), x.shape[axis])
         take = np.take_along_axis if along else np.take
-        return result_of(take(x.array, at.astype(np.intp, copy=False), axis), x.dtype, x, indices)
+        return moved(lambda array: take(array, at.astype(np.intp, copy=False), axis), [x], indices)
 
     def _reduce(self, kind: Reduction, x: Tensor, axes: Sequence[int]) -> Tensor:
         self._on_host("Reduce", [x])
-        total = np.float64 if kind == "sum" and is_float(x.dtype) and not sums_pairwise(x.array, axes) else None
+        array = widened(x)
+        total = np.float64 if kind == "sum" and is_float(x.dtype) and not sums_pairwise(array, axes) else None
         reduce = partial(UFUNCS[kind].reduce, keepdims=True, initial=identity_of(kind, x.dtype))
-        return result_of(quietly(reduce, widened(x), tuple(axes), total), x.dtype, x)
+        return result_of(quietly(reduce, array, tuple(axes), total), x.dtype, x)
 
     def _pool(self, kind: Reduction, x: Tensor, windows: Windows, pads: Widths) -> Tensor:
         self._on_host("Pool", [x])
