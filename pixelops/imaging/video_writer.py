@@ -105,7 +105,7 @@ class Writer:
 
     def _mux(self, item: av.VideoFrame | av.Packet) -> None:
         if isinstance(item, av.Packet):
-            item.stream = self._copies[item.stream.index]
+            item.stream = self._copies[item.stream_index]
             self._container.mux(item)
         else:
             self._container.mux(self._stream.encode(item))
