@@ -17,6 +17,7 @@ from pixelops.imaging import metadata
 from pixelops.imaging.codecs.base import Codec, head
 from pixelops.imaging.frames import Frame, Picture, rescale, upright
 
+SPEED = 8  # the usual 6 takes twice as long or more, for a file 5 to 10% smaller
 COLOUR_CODE = re.compile(rb"colrnclx(....)", re.DOTALL)
 # In the 64-bit boxes that libavif writes: a track's length with all its plays, and the length of one play.
 TRACK_LENGTH = re.compile(rb"tkhd\x01.{27}(.{8})", re.DOTALL)
@@ -53,7 +54,7 @@ class Avif(Codec):
         else:
             encode = require("imagecodecs", "photo", "A deep AVIF").avif_encode
             pixels = np.ascontiguousarray(rescale(frame.pixels, picture.bits))
-            draft.write(encode(pixels, quality, bitspersample=picture.bits, pixelformat="yuv444", speed=6))
+            draft.write(encode(pixels, quality, bitspersample=picture.bits, pixelformat="yuv444", speed=SPEED))
             if frame.info.keys() & {"exif", "xmp", "dpi"}:
                 picture.notes.append("an AVIF of more than 8 bits is written without EXIF, XMP or DPI.")
         data, header = draft.getbuffer(), head(draft).partition(b"mdat")[0]
@@ -67,7 +68,7 @@ class Avif(Codec):
     def options(self, picture: Picture, quality: int) -> dict[str, Any]:
         grey = picture.frames[0].pixels.shape[2] < 3
         durations = [round(frame.info.get("duration", 0)) for frame in picture.frames]
-        return {"quality": quality, "subsampling": "4:0:0" if grey else "4:4:4", "duration": durations}
+        return {"quality": quality, "subsampling": "4:0:0" if grey else "4:4:4", "duration": durations, "speed": SPEED}
 
     def _read_deep(self, file: BinaryIO, bits: int) -> Picture:
         image, picture = self.open(file), Picture([], bits)

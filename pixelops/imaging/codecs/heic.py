@@ -50,7 +50,8 @@ class Heic(Codec):
             code = dict(zip(CODE_KEYS, frame.info.get("cicp", (1, 13)), strict=True))  # or else sRGB
             matrix = {"matrix_coefficients": 6, "full_range_flag": 1}
             image.info |= self.tags(frame) | code | matrix | {"bit_depth": picture.bits}
-        heif.save(file, quality=quality, chroma=444 if quality >= 90 else 420)
+        # x265's default takes six times as long, for a file a sixth smaller and no closer to the picture.
+        heif.save(file, quality=quality, chroma=444 if quality >= 90 else 420, enc_params={"preset": "ultrafast"})
 
 
 def _images(file: BinaryIO) -> list[Any]:
