@@ -4,6 +4,7 @@ import functools
 import json
 import math
 import os
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -86,7 +87,11 @@ class Bench:
         return math.nan if self.warming else 1e3 * seconds(work, finish, rounds=self.rounds)
 
     def cpu_ms(self, work: Callable[[], object]) -> float:
-        return math.nan if self.warming else 1e3 * seconds(work, lambda: None, rounds=min(self.rounds, 3))
+        if self.warming:
+            return math.nan
+        if not self.quick:
+            time.sleep(0.5)  # BLAS's and onnxruntime's threads spin after their work, on the cores that this needs
+        return 1e3 * seconds(work, lambda: None, rounds=self.rounds)
 
     def ceilings(self, precision: str) -> Ceilings:
         return self.half if precision == "fp16" else self.full
