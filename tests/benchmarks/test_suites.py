@@ -37,8 +37,7 @@ def test_a_quick_run_is_right_and_cannot_be_published(tmp_path, page):
 
 def test_the_page_has_a_place_for_every_table():
     tables = {job.table for suite in SUITES.values() for job in suite.jobs(Bench())}
-    places = (match[2] for match in report.MARKED.finditer(report.PAGE.read_text("utf-8")))
-    assert tables <= {place.removeprefix("llvmpipe-") for place in places}
+    assert tables <= {match[2] for match in report.MARKED.finditer(report.PAGE.read_text("utf-8"))}
 
 
 def test_the_report_shows_losses_and_keeps_the_prose(tmp_path, page):
