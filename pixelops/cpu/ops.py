@@ -49,7 +49,7 @@ def result_of(array: Any, dtype: np.dtype, *sources: Tensor) -> Tensor:
 
 def moved(move: Callable[..., Any], parts: Sequence[Tensor], *others: Tensor) -> Tensor:
     """The elements of `parts`, of one dtype, in other places. They need no rounding."""
-    if HalfTensor in map(type, parts):
+    if all(type(part) is HalfTensor for part in parts):  # one new row must not convert a whole float16 cache
         return HalfTensor(move(*map(widened, parts)))
     return result_of(move(*[part.array for part in parts]), parts[0].dtype, *parts, *others)
 

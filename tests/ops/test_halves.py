@@ -30,6 +30,7 @@ READERS = {
     "cast": lambda ops, x, y: ops.cast(x, to=np.float64),
     "view": lambda ops, x, y: ops.transpose(ops.pad(x, [0, 1, 2, 0, 0, 0, 1, 3], np.float16(0.1))),
     "concat": lambda ops, x, y: ops.concat(y, x, axis=1),
+    "concat with itself": lambda ops, x, y: ops.concat(x, x, axis=1),
     "gather": lambda ops, x, y: ops.gather(x, [3, -1], axis=2),
     "one element": lambda ops, x, y: ops.gather(ops.reshape(x, [-1]), 7),
     "reduce": lambda ops, x, y: ops.reduce_min(x, [1]),
