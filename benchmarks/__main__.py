@@ -17,7 +17,7 @@ from benchmarks.harness import CPU_THREADS, Bench, Job, meter
 from benchmarks.suites import graphs, interfaces, memory, models, operators, startup
 from benchmarks.tables import markdown
 from benchmarks.workers import Workers
-from pixelops.device import shared_gpu
+from pixelops.runtime.device import shared_gpu
 
 SUITES = {
     suite.__name__.rpartition(".")[2]: suite for suite in (graphs, models, operators, interfaces, startup, memory)

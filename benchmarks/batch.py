@@ -17,12 +17,12 @@ from PIL import Image
 from skimage import data
 
 from pixelops import Filter
-from pixelops.horizon import PREPARED, expecting
-from pixelops.imaging.batch import Batch, filter_files
-from pixelops.imaging.files import writing
-from pixelops.imaging.overlap import THREADS, ahead
-from pixelops.imaging.pipeline import Pipeline, Work
-from pixelops.imaging.tasks import Settings
+from pixelops.batch.files import writing
+from pixelops.batch.pipeline import Pipeline, Work
+from pixelops.batch.run import Batch, filter_files
+from pixelops.media.tasks import Settings
+from pixelops.support.horizon import PREPARED, expecting
+from pixelops.support.read_ahead import THREADS, ahead
 
 TARGET = 1.25
 WARM_PHOTOS = 20
@@ -89,8 +89,8 @@ def photo_stages(apply: Filter, source: Path, target: Path) -> dict[str, tuple[f
 def video_stages(apply: Filter, source: Path, target: Path) -> dict[str, tuple[float, float]]:
     import av
 
-    from pixelops.imaging.video_reader import Reader
-    from pixelops.imaging.video_writer import Writer
+    from pixelops.media.video_reader import Reader
+    from pixelops.media.video_writer import Writer
 
     (task,), settings = Batch(source, target).tasks, Settings()
     with contextlib.closing(Reader(task, settings)) as reader:

@@ -17,12 +17,12 @@ import onnxruntime
 
 from benchmarks.graphs import GRAPHS, build
 from benchmarks.tables import Row
-from pixelops.device import shared_gpu
+from pixelops.filters.builtin import find_model
 from pixelops.gpu.ops import GPUPixelOps
 from pixelops.gpu.timing import seconds
-from pixelops.imaging.builtin import find_model
-from pixelops.profiling import Ceilings, Meter, StepTime, step_lines, steps_of, time_steps
-from pixelops.session import InferenceSession
+from pixelops.runtime.device import shared_gpu
+from pixelops.runtime.profiling import Ceilings, Meter, StepTime, step_lines, steps_of, time_steps
+from pixelops.runtime.session import InferenceSession
 
 TOLERANCES = {"fp32": 1e-4, "fp16": 1e-2}  # of the largest output
 QUICK_SIDE = 48

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from pixelops.cpu.ops import CPUOps
 from pixelops.model.wrapper import NEWEST_OPSET, OLDEST_OPSET
-from pixelops.ops.control import ControlFlow
-from pixelops.ops.registry import OPERATORS, OWN, Operator, choices
-from pixelops.ops.sequences import Sequences
+from pixelops.ops.core.registry import OPERATORS, OWN, Operator, choices
+from pixelops.ops.standard.control import ControlFlow
+from pixelops.ops.standard.sequences import Sequences
 
 PAGE = Path(__file__).with_name("operators.md")
 

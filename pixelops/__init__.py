@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 
-from pixelops.errors import (
+from pixelops.support.errors import (
     DeviceError,
     DeviceMemoryError,
     FallbackError,
@@ -20,25 +20,25 @@ TYPE_CHECKING = False  # importing `typing` would take longer than all the rest 
 if TYPE_CHECKING:
     from typing import Any
 
+    from pixelops.batch.run import BatchError as BatchError
+    from pixelops.batch.run import filter_files as filter_files
     from pixelops.cpu.ops import CPUOps as CPUOps
-    from pixelops.device import choose_ops as choose_ops
+    from pixelops.filters.conversions import letterbox_area as letterbox_area
+    from pixelops.filters.conversions import to_tensor as to_tensor
+    from pixelops.filters.conversions import to_texture as to_texture
+    from pixelops.filters.filter import Filter as Filter
     from pixelops.gpu.ops import GPUPixelOps as GPUPixelOps
-    from pixelops.imaging.batch import BatchError as BatchError
-    from pixelops.imaging.batch import filter_files as filter_files
-    from pixelops.imaging.conversions import letterbox_area as letterbox_area
-    from pixelops.imaging.conversions import to_tensor as to_tensor
-    from pixelops.imaging.conversions import to_texture as to_texture
-    from pixelops.imaging.filter import Filter as Filter
-    from pixelops.job import Job as Job
     from pixelops.model.declarations import NodeArg as NodeArg
     from pixelops.model.loading import ModelMetadata as ModelMetadata
     from pixelops.ops.custom import register_operator as register_operator
-    from pixelops.session import InferenceSession as InferenceSession
-    from pixelops.tensor import Tensor as Tensor
+    from pixelops.runtime.device import choose_ops as choose_ops
+    from pixelops.runtime.job import Job as Job
+    from pixelops.runtime.session import InferenceSession as InferenceSession
+    from pixelops.support.tensor import Tensor as Tensor
 
 # Each module loads when one of its names is first used: NumPy, ONNX and OpenGL are slow to import.
 _EXPORTS = {
-    "compat": [
+    "runtime.compat": [
         *("ExecutionMode", "ExecutionOrder", "GraphOptimizationLevel", "RunOptions", "SessionOptions"),
         *("IOBinding", "OrtValue"),
         *("get_all_providers", "get_available_providers", "get_device", "preload_dlls"),
@@ -46,17 +46,17 @@ _EXPORTS = {
         *("set_default_logger_severity", "set_default_logger_verbosity"),
     ],
     "cpu.ops": ["CPUOps"],
-    "device": ["choose_ops"],
+    "runtime.device": ["choose_ops"],
     "gpu.ops": ["GPUPixelOps"],
-    "imaging.batch": ["BatchError", "filter_files"],
-    "imaging.conversions": ["letterbox_area", "to_tensor", "to_texture"],
-    "imaging.filter": ["Filter"],
-    "job": ["Job"],
+    "batch.run": ["BatchError", "filter_files"],
+    "filters.conversions": ["letterbox_area", "to_tensor", "to_texture"],
+    "filters.filter": ["Filter"],
+    "runtime.job": ["Job"],
     "model.declarations": ["NodeArg"],
     "model.loading": ["ModelMetadata"],
     "ops.custom": ["register_operator"],
-    "session": ["InferenceSession"],
-    "tensor": ["Tensor"],
+    "runtime.session": ["InferenceSession"],
+    "support.tensor": ["Tensor"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 

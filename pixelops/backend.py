@@ -9,10 +9,10 @@ import numpy as np
 from onnx import ModelProto, NodeProto, defs, helper
 from onnx.backend import base
 
-from pixelops.errors import InputError, ModelError
 from pixelops.model.loading import Model
 from pixelops.model.wrapper import NEWEST_OPSET
-from pixelops.session import InferenceSession
+from pixelops.runtime.session import InferenceSession
+from pixelops.support.errors import InputError, ModelError
 
 
 class Outputs(tuple[Any, ...]):

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-from pixelops.errors import InputError
+from pixelops.support.errors import InputError
 
 FILE_BYTES = 2**31  # protobuf's own limit; larger weights are external data
 NODES = 1_000_000  # once functions are expanded

@@ -11,7 +11,7 @@ from onnx import helper, numpy_helper
 from PIL import Image
 from torch.nn import functional
 
-MODELS = Path(__file__).parents[1] / "pixelops/imaging/models"
+MODELS = Path(__file__).parents[1] / "pixelops/filters/models"
 PATCH = 40
 
 

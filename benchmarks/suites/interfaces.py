@@ -18,8 +18,8 @@ from benchmarks.tables import Row, verdict
 from pixelops import Filter, InferenceSession
 from pixelops.gl.texture import FLOAT32, Spec, Texture
 from pixelops.gpu.ops import GPUPixelOps
-from pixelops.profiling import steps_of
-from pixelops.tensor import Tensor
+from pixelops.runtime.profiling import steps_of
+from pixelops.support.tensor import Tensor
 
 TINY_SIDE = 32  # so small that the GPU never holds Python up
 EAGER: dict[str, Callable[[Any, Tensor, Tensor], Any]] = {

@@ -15,8 +15,8 @@ from benchmarks.harness import Bench, Case, Job, fresh_ops, picture, replay_of, 
 from benchmarks.tables import Row, verdict
 from pixelops import CPUOps, Filter, InferenceSession
 from pixelops.gl.texture import Texture
-from pixelops.ops.sequences import Value
-from pixelops.tensor import Tensor
+from pixelops.ops.standard.sequences import Value
+from pixelops.support.tensor import Tensor
 
 FRAMES = (0.25, 1, 4, 10)  # pixels, in frames of 1080p
 

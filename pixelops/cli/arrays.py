@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from pixelops.atomic import atomic_write
-from pixelops.errors import InputError
-from pixelops.tensor import is_float
+from pixelops.support.atomic import atomic_write
+from pixelops.support.errors import InputError
+from pixelops.support.tensor import is_float
 
 
 def read_array(path: Path) -> np.ndarray:

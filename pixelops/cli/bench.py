@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any, cast
 
 from pixelops.cli.common import add_device_arguments
 from pixelops.cli.shapes import add_shape_argument, input_shapes
-from pixelops.errors import InputError
-from pixelops.text import printable
+from pixelops.support.errors import InputError
+from pixelops.support.text import printable
 
 if TYPE_CHECKING:
     from pixelops.gpu.ops import GPUPixelOps
-    from pixelops.session import InferenceSession
+    from pixelops.runtime.session import InferenceSession
 
 Report = tuple[dict[str, Any], list[str]]  # the same facts as JSON and as text
 
@@ -32,10 +32,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from pixelops.device import choose_ops
+    from pixelops.filters.builtin import find_model
     from pixelops.gpu.timing import seconds, wake
-    from pixelops.imaging.builtin import find_model
-    from pixelops.session import InferenceSession
+    from pixelops.runtime.device import choose_ops
+    from pixelops.runtime.session import InferenceSession
 
     if args.shaders and (args.device == "cpu" or args.shaders.exists()):
         raise InputError("--shaders needs the GPU, and the name of a folder that does not exist yet.")
@@ -73,7 +73,7 @@ def _feeds(session: InferenceSession, shapes: dict[str, tuple[int, ...]]) -> dic
     """Floats are noise in 0..1, since GPUs move zeros faster. Integers may be indices, so they stay zero."""
     import numpy as np
 
-    from pixelops.tensor import Tensor, is_float
+    from pixelops.support.tensor import Tensor, is_float
 
     dice = np.random.default_rng(0)
     return {
@@ -83,7 +83,7 @@ def _feeds(session: InferenceSession, shapes: dict[str, tuple[int, ...]]) -> dic
 
 
 def _write_shaders(ops: GPUPixelOps, work: Callable[[], object], folder: Path) -> None:
-    from pixelops.profiling import steps_of
+    from pixelops.runtime.profiling import steps_of
 
     with steps_of(ops) as steps:
         work()
@@ -99,7 +99,7 @@ def _write_shaders(ops: GPUPixelOps, work: Callable[[], object], folder: Path) -
 
 def _profile(ops: GPUPixelOps, work: Callable[[], object]) -> Report:
     from pixelops.gpu.timing import seconds
-    from pixelops.profiling import Meter, step_lines, time_steps
+    from pixelops.runtime.profiling import Meter, step_lines, time_steps
 
     meter = Meter(ops.engine.context)
     work()  # compiles, during which the clocks drop

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pixelops.text import printable
+from pixelops.support.text import printable
 
 
 def add_device_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,7 +6,7 @@ import argparse
 import json
 from typing import Any
 
-from pixelops.text import printable
+from pixelops.support.text import printable
 
 FLOATS = {32: "float32 and float16", 16: "float16 only, so fp32 runs on the CPU", 0: "none, so fp32 runs on the CPU"}
 
@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from pixelops.diagnosis import diagnose
+    from pixelops.runtime.diagnosis import diagnose
 
     found = diagnose()
     print(json.dumps(found, indent=2) if args.json else "\n".join(map(printable, _lines(found))))

@@ -16,17 +16,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pixelops.cli.common import add_device_arguments, held_notices, report
-from pixelops.errors import InputError
-from pixelops.imaging import formats
-from pixelops.imaging.builtin import BUILT_IN
-from pixelops.imaging.failures import SUBJECT, reporting
-from pixelops.imaging.options import Options
+from pixelops.filters.builtin import BUILT_IN
+from pixelops.filters.options import Options
+from pixelops.media import formats
+from pixelops.media.failures import SUBJECT, reporting
+from pixelops.support.errors import InputError
 
 if TYPE_CHECKING:
-    from pixelops.imaging.batch import Batch
-    from pixelops.imaging.cluster import Cluster
-    from pixelops.imaging.filter import Filter
-    from pixelops.imaging.pipeline import Pipeline
+    from pixelops.batch.cluster import Cluster
+    from pixelops.batch.pipeline import Pipeline
+    from pixelops.batch.run import Batch
+    from pixelops.filters.filter import Filter
 
 STANDARD_INPUT = "standard input"
 
@@ -94,9 +94,9 @@ def _spool(folder: Path) -> Path:
 def _run(args: argparse.Namespace, inputs: list[str], output: str) -> int:
     from tqdm import tqdm
 
-    from pixelops.imaging.batch import Batch, open_runner
-    from pixelops.imaging.filter import Filter
-    from pixelops.imaging.tasks import Settings
+    from pixelops.batch.run import Batch, open_runner
+    from pixelops.filters.filter import Filter
+    from pixelops.media.tasks import Settings
 
     def say(message: object) -> None:
         with tqdm.external_write_mode(sys.stderr):

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from pixelops.cli.common import add_device_arguments
 from pixelops.cli.shapes import add_shape_argument, input_shapes
-from pixelops.errors import PixelOpsError
-from pixelops.text import printable
+from pixelops.support.errors import PixelOpsError
+from pixelops.support.text import printable
 
 if TYPE_CHECKING:
-    from pixelops.session import InferenceSession
+    from pixelops.runtime.session import InferenceSession
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from pixelops.cpu.ops import CPUOps
-    from pixelops.session import InferenceSession
+    from pixelops.runtime.session import InferenceSession
 
     session = InferenceSession(args.model, ops=CPUOps())
     report = _describe(session, args) | _trace(session, args)
@@ -49,8 +49,8 @@ def _describe(session: InferenceSession, args: argparse.Namespace) -> dict[str, 
 
 def _trace(session: InferenceSession, args: argparse.Namespace) -> dict[str, Any]:
     """What a run in shaders is made of. Where that cannot be found out, the rest of the report still stands."""
-    from pixelops.device import requested_device, shared_gpu
-    from pixelops.placement import find_placement
+    from pixelops.runtime.device import requested_device, shared_gpu
+    from pixelops.runtime.placement import find_placement
 
     shapes = input_shapes(session, args.shape)
     if requested_device(args.device) == "cpu":

@@ -13,8 +13,8 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from pixelops.cli.common import report
-from pixelops.errors import PixelOpsError
-from pixelops.text import printable
+from pixelops.support.errors import PixelOpsError
+from pixelops.support.text import printable
 
 # Each is a module here with `add_arguments(parser)` and `run(args)`. Only `run` may import anything slow.
 COMMANDS = {

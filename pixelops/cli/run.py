@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pixelops.cli.common import add_device_arguments, held_notices, report
-from pixelops.errors import InputError
+from pixelops.support.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,8 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from pixelops.cli.arrays import check_output, read_array, write_arrays
-    from pixelops.device import choose_ops
-    from pixelops.session import InferenceSession
+    from pixelops.runtime.device import choose_ops
+    from pixelops.runtime.session import InferenceSession
 
     with held_notices() as notices:
         ops = choose_ops(args.device or ("gpu" if args.strict else None), args.precision)

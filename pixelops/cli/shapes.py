@@ -5,10 +5,10 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING
 
-from pixelops.errors import InputError
+from pixelops.support.errors import InputError
 
 if TYPE_CHECKING:
-    from pixelops.session import InferenceSession
+    from pixelops.runtime.session import InferenceSession
 
 OPEN_SIZE = 128  # stands in for a size that the model leaves open, other than the batch
 

@@ -16,10 +16,10 @@ from typing import Any
 import numpy as np
 
 from pixelops.cpu.windows import padded
-from pixelops.ops.geometry import padded_shape
-from pixelops.ops.primitives import Widths
-from pixelops.ops.views import Windows
-from pixelops.tensor import Shape
+from pixelops.ops.core.primitives import Widths
+from pixelops.ops.core.views import Windows
+from pixelops.ops.standard.geometry import padded_shape
+from pixelops.support.tensor import Shape
 
 # Patches are unfolded a block at a time. These count the elements of a block.
 CACHED = 1 << 17  # what stays in a processor's second-level cache

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from pixelops.ops.arguments import FLOAT16, FLOAT32
-from pixelops.tensor import Tensor
+from pixelops.ops.core.arguments import FLOAT16, FLOAT32
+from pixelops.support.tensor import Tensor
 
 SIGN, EXPONENT = np.uint32(0x80000000), np.uint32(0x7F800000)
 FEWEST_HALVES = 4096  # below this, NumPy's conversion is the quicker

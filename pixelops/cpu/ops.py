@@ -15,15 +15,15 @@ from pixelops.cpu.arithmetic import broadcasting, matmul, quietly, sums_pairwise
 from pixelops.cpu.conv import conv
 from pixelops.cpu.halves import FEWEST_HALVES, HalfTensor, rounded
 from pixelops.cpu.windows import pool
-from pixelops.errors import InputError
-from pixelops.ops import fallbacks
-from pixelops.ops.arguments import FLOAT16, FLOAT32, broadcast, wide
-from pixelops.ops.geometry import padded_shape
+from pixelops.ops.core import fallbacks
+from pixelops.ops.core.arguments import FLOAT16, FLOAT32, broadcast, wide
+from pixelops.ops.core.primitives import Formula, Reduction, Widths, identity_of
+from pixelops.ops.core.registry import as_tensor
+from pixelops.ops.core.views import View, Windows
 from pixelops.ops.operators import Operators
-from pixelops.ops.primitives import Formula, Reduction, Widths, identity_of
-from pixelops.ops.registry import as_tensor
-from pixelops.ops.views import View, Windows
-from pixelops.tensor import HostTensor, Shape, Tensor, is_float
+from pixelops.ops.standard.geometry import padded_shape
+from pixelops.support.errors import InputError
+from pixelops.support.tensor import HostTensor, Shape, Tensor, is_float
 
 Self = TypeVar("Self", bound="CPUOps")
 

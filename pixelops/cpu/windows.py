@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from pixelops.ops.primitives import Widths
-from pixelops.ops.views import Pad, Windows
+from pixelops.ops.core.primitives import Widths
+from pixelops.ops.core.views import Pad, Windows
 
 
 def padded(x: np.ndarray, pads: Widths, value: Any = 0) -> np.ndarray:

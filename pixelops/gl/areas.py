@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import moderngl
 
-from pixelops.errors import InputError
 from pixelops.gl import raw
 from pixelops.gl.context import Context
 from pixelops.gl.objects import Framebuffer
+from pixelops.support.errors import InputError
 
 Pair = tuple[int, int]
 Rectangle = tuple[int, int, int, int]

@@ -17,12 +17,12 @@ from typing import Any, NoReturn
 import glcontext
 import moderngl
 
-from pixelops.errors import DeviceError, DeviceMemoryError, InputError
 from pixelops.gl import raw
 from pixelops.gl.current import Binding, current, switch
 from pixelops.gl.egl import EglContext
 from pixelops.gl.limits import Limits
 from pixelops.gl.memory import Memory, default_limit
+from pixelops.support.errors import DeviceError, DeviceMemoryError, InputError
 
 SOFTWARE = ("llvmpipe", "softpipe", "swiftshader", "software", "basic render")
 REMEDY = {

@@ -8,7 +8,7 @@ import sys
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from pixelops.errors import DeviceError
+from pixelops.support.errors import DeviceError
 
 EGL_LIBRARY = "libEGL.so.1"
 NOT_FOUND = (None, 1, 2, 3, ctypes.c_void_p(-1).value)  # some Windows drivers say so with a small number

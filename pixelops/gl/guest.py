@@ -13,11 +13,11 @@ from weakref import WeakValueDictionary
 
 import moderngl
 
-from pixelops.errors import DeviceError, InputError
 from pixelops.gl import raw
 from pixelops.gl.context import Context
 from pixelops.gl.current import Binding, current, switch
 from pixelops.gl.state import READ_FRAMEBUFFER_BINDING, VERTEX_ARRAY_BINDING, StateGuard
+from pixelops.support.errors import DeviceError, InputError
 
 CONTEXT_PROFILE_MASK, COMPATIBILITY_PROFILE, VERTEX_ATTRIB_ARRAY_POINTER = 0x9126, 2, 0x8645
 

@@ -12,8 +12,8 @@ from typing import Any, Protocol
 
 import moderngl
 
-from pixelops.errors import DeviceMemoryError, InputError
 from pixelops.gl import raw
+from pixelops.support.errors import DeviceMemoryError, InputError
 
 DEDICATED_KILOBYTES = 0x9047
 DEDICATED_SHARE, SHARED_SHARE = 0.75, 0.5

@@ -11,10 +11,10 @@ from weakref import WeakValueDictionary
 
 import moderngl
 
-from pixelops.errors import DeviceError
 from pixelops.gl.context import Context
 from pixelops.gl.state import WEIGHTS_BINDING
-from pixelops.lru import Lru
+from pixelops.support.errors import DeviceError
+from pixelops.support.lru import Lru
 
 MOST_SPECIAL = 16
 CORNERS = struct.pack("6f", -1, -1, 3, -1, -1, 3)

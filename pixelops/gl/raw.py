@@ -7,7 +7,7 @@ from collections.abc import Callable
 from ctypes import c_int, c_uint, c_void_p
 from typing import Any
 
-from pixelops.errors import DeviceError
+from pixelops.support.errors import DeviceError
 
 FRAMEBUFFER, FRAMEBUFFER_COMPLETE, COLOR_ATTACHMENT0, COLOR = 0x8D40, 0x8CD5, 0x8CE0, 0x1800
 READ_FRAMEBUFFER, DRAW_FRAMEBUFFER, COLOR_BUFFER_BIT, NEAREST = 0x8CA8, 0x8CA9, 0x4000, 0x2600

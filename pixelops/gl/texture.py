@@ -9,11 +9,11 @@ from typing import NamedTuple
 import moderngl
 import numpy as np
 
-from pixelops.errors import DeviceMemoryError
 from pixelops.gl import raw
 from pixelops.gl.context import Context
 from pixelops.gl.limits import Limits
 from pixelops.gl.objects import Framebuffer, Owned
+from pixelops.support.errors import DeviceMemoryError
 
 # Data starts this far from the corner. Row 0 and column 0 stay zero for good, so a shader gets padding by reading
 # there. Four, not one, keeps the data aligned with the blocks of pixels that rasterisers work on.

@@ -19,8 +19,8 @@ from pixelops.gpu.plan import spec_of
 from pixelops.gpu.pool import Lease
 from pixelops.gpu.reader import Reader
 from pixelops.gpu.tensor import DeviceTensor
-from pixelops.lru import Lru
-from pixelops.tensor import Tensor
+from pixelops.support.lru import Lru
+from pixelops.support.tensor import Tensor
 
 FLOAT = np.dtype(np.float32)
 AS_RGBA = {1: "vec4({}.xxx, 1.0)", 2: "{}.xxxy", 3: "vec4({}.xyz, 1.0)", 4: "{}"}  # by channels

@@ -17,9 +17,9 @@ from pixelops.gpu.layout import fits
 from pixelops.gpu.lowering import conv_problem
 from pixelops.gpu.node import Concat, Constant, Conv, FromPlanes, Gather, IndexCheck, MatMul, Node, Reduce, view_node
 from pixelops.gpu.reductions import reduction
-from pixelops.ops.primitives import Formula, Reduction, Widths, identity_of
-from pixelops.ops.views import Pad, Permute, Reshape, Slice, Windows
-from pixelops.tensor import Shape, is_float
+from pixelops.ops.core.primitives import Formula, Reduction, Widths, identity_of
+from pixelops.ops.core.views import Pad, Permute, Reshape, Slice, Windows
+from pixelops.support.tensor import Shape, is_float
 
 MOST_PARTS = 8  # in one concatenation, to leave samplers for what is fused with it
 FEWEST_DENSE_ROWS = 64

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 
 import moderngl
 
-from pixelops.errors import DeviceError, DeviceMemoryError
 from pixelops.gl.programs import WEIGHTS_BINDING, Program
 from pixelops.gl.texture import FLOAT16
 from pixelops.gpu.index import Lanes
@@ -26,6 +25,7 @@ from pixelops.gpu.reductions import PASS_LENGTH
 from pixelops.gpu.resources import Resources, Rounding
 from pixelops.gpu.shader import vector_type
 from pixelops.gpu.tables import Table
+from pixelops.support.errors import DeviceError, DeviceMemoryError
 
 # Truncation to float16 shrinks every tensor a little, and over fifty layers that adds up. This factor cancels the
 # mean loss, and is too small to change a number that float16 holds exactly.

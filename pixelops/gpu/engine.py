@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pixelops.errors import DeviceError, InputError
 from pixelops.gl.context import CLOSED
 from pixelops.gl.objects import Fence
 from pixelops.gl.texture import Texture
@@ -21,9 +20,10 @@ from pixelops.gpu.planner import flat
 from pixelops.gpu.pool import Lease, TexturePool
 from pixelops.gpu.resources import Resources
 from pixelops.gpu.selection import best_plan
-from pixelops.lru import Lru
-from pixelops.stages import Stages
-from pixelops.tensor import Shape
+from pixelops.support.errors import DeviceError, InputError
+from pixelops.support.lru import Lru
+from pixelops.support.stages import Stages
+from pixelops.support.tensor import Shape
 
 if TYPE_CHECKING:
     from pixelops.gpu.canvas import Canvas

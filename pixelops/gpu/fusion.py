@@ -7,8 +7,8 @@ from collections.abc import Collection, Hashable, Sequence
 from typing import NamedTuple
 
 from pixelops.gpu.node import TRANSFER, Concat, Constant, Conv, FromPlanes, MatMul, Node, Parts, Reduce, ToPlanes
-from pixelops.ops.primitives import Formula
-from pixelops.ops.views import Pad, Reshape, View
+from pixelops.ops.core.primitives import Formula
+from pixelops.ops.core.views import Pad, Reshape, View
 
 MOST_NODES = 72  # in one draw: more would save little, and take long to compile
 LOOP_NODES = 24  # what a loop counts as: compilers are slow on shaders with many

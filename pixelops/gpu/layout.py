@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pixelops.errors import DeviceMemoryError
 from pixelops.gl.texture import MARGIN
 from pixelops.gpu.index import ZERO, Index, Lanes, Position, ceil_div, ravel, unravel
 from pixelops.gpu.packing import default_axis
 from pixelops.gpu.shader import Origin, Shader
-from pixelops.tensor import Shape
+from pixelops.support.errors import DeviceMemoryError
+from pixelops.support.tensor import Shape
 
 Viewport = tuple[int, int, int, int]
 

@@ -24,8 +24,8 @@ from pixelops.gpu.node import (
     view_node,
 )
 from pixelops.gpu.packing import axis_after
-from pixelops.ops.primitives import Formula
-from pixelops.ops.views import Pad, Repeat, Slice
+from pixelops.ops.core.primitives import Formula
+from pixelops.ops.core.views import Pad, Repeat, Slice
 
 MOST_PARTS = 4  # each needs a copy of the kernel's loop
 FEW_WEIGHTS = 4096

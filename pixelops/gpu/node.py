@@ -13,9 +13,9 @@ import numpy as np
 from pixelops.gl.texture import CORNER, Format
 from pixelops.gpu.layout import Layout
 from pixelops.gpu.packing import axis_after
-from pixelops.ops.primitives import Formula, Reduction
-from pixelops.ops.views import Reshape, View, Windows
-from pixelops.tensor import Shape
+from pixelops.ops.core.primitives import Formula, Reduction
+from pixelops.ops.core.views import Reshape, View, Windows
+from pixelops.support.tensor import Shape
 
 
 class Stored(NamedTuple):

@@ -13,7 +13,6 @@ import numpy as np
 
 from pixelops import limits
 from pixelops.cpu.ops import CPUOps, check_conv, check_indices, check_matmul
-from pixelops.errors import DeviceError, InputError
 from pixelops.gl.context import CURRENT, open_context
 from pixelops.gl.memory import checked_limit
 from pixelops.gpu import composites
@@ -23,10 +22,11 @@ from pixelops.gpu.node import Gather, Node, constant_node, copy_node, view_node
 from pixelops.gpu.pool import TexturePool
 from pixelops.gpu.reductions import reduction
 from pixelops.gpu.tensor import NARROW, TRACE, WIDE, DeviceTensor, NeedsValues, fits_shaders
-from pixelops.ops.primitives import Formula, Reduction, Widths
-from pixelops.ops.registry import as_tensor
-from pixelops.ops.views import Pad, Reshape, View, Windows
-from pixelops.tensor import HostTensor, Tensor, constant, is_float
+from pixelops.ops.core.primitives import Formula, Reduction, Widths
+from pixelops.ops.core.registry import as_tensor
+from pixelops.ops.core.views import Pad, Reshape, View, Windows
+from pixelops.support.errors import DeviceError, InputError
+from pixelops.support.tensor import HostTensor, Tensor, constant, is_float
 
 LONGEST_BACKLOG = 256  # pending nodes in a row
 MOST_CHECKS = 16

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from pixelops.ops.views import Expand, Pad, Permute, Repeat, Reshape, Slice, View
-from pixelops.tensor import Shape
+from pixelops.ops.core.views import Expand, Pad, Permute, Repeat, Reshape, Slice, View
+from pixelops.support.tensor import Shape
 
 
 def default_axis(shape: Shape) -> int:

@@ -19,8 +19,8 @@ from pixelops.gpu.packing import default_axis
 from pixelops.gpu.plan import Plan, Result, spec_of
 from pixelops.gpu.resources import Resources
 from pixelops.gpu.tables import Table
-from pixelops.ops.views import Pad, Slice, Windows
-from pixelops.tensor import Shape, is_float
+from pixelops.ops.core.views import Pad, Slice, Windows
+from pixelops.support.tensor import Shape, is_float
 
 MOST_SAMPLERS = 16
 LARGE = 2**16  # elements, from which a block repays the longer compiling

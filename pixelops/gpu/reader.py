@@ -17,9 +17,9 @@ from pixelops.gpu.node import Concat, Constant, FromPlanes, Gather, Node, Reduce
 from pixelops.gpu.shader import Shader, vector_type
 from pixelops.gpu.tables import Table
 from pixelops.gpu.views import pad_guards, source_position
-from pixelops.ops.primitives import Formula
-from pixelops.ops.views import Pad, View
-from pixelops.tensor import is_float
+from pixelops.ops.core.primitives import Formula
+from pixelops.ops.core.views import Pad, View
+from pixelops.support.tensor import is_float
 
 Guards = tuple[Guard, ...]
 

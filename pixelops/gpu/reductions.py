@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from pixelops.gpu.index import Index, Lanes, ceil_div, replaced
 from pixelops.gpu.node import Node, Reduce
 from pixelops.gpu.shader import vector_type
-from pixelops.ops.primitives import Reduction, identity_of
+from pixelops.ops.core.primitives import Reduction, identity_of
 
 if TYPE_CHECKING:
     from pixelops.gpu.reader import Reader

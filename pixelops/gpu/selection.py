@@ -13,7 +13,7 @@ from pixelops.gpu.planner import make_plan
 from pixelops.gpu.pool import TexturePool
 from pixelops.gpu.resources import Resources
 from pixelops.gpu.trials import check_kernel, time_kernels
-from pixelops.horizon import HORIZON, PREPARED
+from pixelops.support.horizon import HORIZON, PREPARED
 
 
 def best_plan(

@@ -12,7 +12,7 @@ import numpy as np
 
 from pixelops.gl.programs import read_glsl
 from pixelops.gpu.index import Atom, Index, Variable, ceil_div
-from pixelops.tensor import is_float
+from pixelops.support.tensor import is_float
 
 LARGEST_LITERAL = 16  # larger numbers probably come from the size of the input, so they are uniforms
 NAME = re.compile(r"\b[a-z]+_\d+\b")

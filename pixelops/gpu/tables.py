@@ -10,7 +10,7 @@ from pixelops.gl.limits import Limits
 from pixelops.gl.texture import FLOAT16, FLOAT32, INT32
 from pixelops.gpu.index import ZERO, Position, ravel
 from pixelops.gpu.layout import Block, Line, Packed
-from pixelops.tensor import is_float
+from pixelops.support.tensor import is_float
 
 
 def fits_half(values: np.ndarray) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 
 from pixelops.gpu.engine import Engine
 from pixelops.gpu.node import Node
-from pixelops.tensor import Shape, Tensor
+from pixelops.support.tensor import Shape, Tensor
 
 
 class NeedsValues(BaseException):

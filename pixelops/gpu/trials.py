@@ -23,8 +23,8 @@ from pixelops.gpu.planner import make_plan
 from pixelops.gpu.pool import Lease, TexturePool
 from pixelops.gpu.resources import Resources
 from pixelops.gpu.timing import seconds, wake
-from pixelops.ops.views import Pad, Permute, Reshape, Slice, Windows
-from pixelops.tensor import constant
+from pixelops.ops.core.views import Pad, Permute, Reshape, Slice, Windows
+from pixelops.support.tensor import constant
 
 LONGEST_TRIAL = 0.01  # seconds for one run; a larger layer is tried on fewer rows
 FLOAT = np.dtype(np.float32)

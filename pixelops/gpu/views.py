@@ -5,8 +5,8 @@ from __future__ import annotations
 from pixelops.gpu.index import ZERO, Index, Position, broadcast, ceil_div, ravel, unravel
 from pixelops.gpu.layout import Guard
 from pixelops.gpu.shader import Shader
-from pixelops.ops.views import Expand, Pad, Permute, Repeat, Reshape, Slice, View
-from pixelops.tensor import Shape
+from pixelops.ops.core.views import Expand, Pad, Permute, Repeat, Reshape, Slice, View
+from pixelops.support.tensor import Shape
 
 
 def source_position(shader: Shader, view: View, source: Shape, position: Position) -> Position:

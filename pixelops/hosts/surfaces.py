@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pixelops.errors import InputError
+from pixelops.support.errors import InputError
 
 
 def is_surface(picture: object) -> bool:

@@ -8,12 +8,12 @@ from typing import Any
 
 import moderngl
 
-from pixelops.errors import InputError
 from pixelops.gl import raw
 from pixelops.gl.areas import SRGB_FORMATS, Area, Pair, inspect_texture
 from pixelops.gl.guest import Guest
 from pixelops.gl.state import DRAW_FRAMEBUFFER_BINDING, VIEWPORT
 from pixelops.hosts import surfaces
+from pixelops.support.errors import InputError
 
 
 def is_screen(picture: object) -> bool:

@@ -13,10 +13,10 @@ import numpy as np
 from pixelops.model import opsets
 from pixelops.model.graph import Compute
 from pixelops.model.wrapper import NodeWrapper
+from pixelops.ops.core.registry import Operator, choices, input_names
 from pixelops.ops.custom import CustomOperator
 from pixelops.ops.operators import Operators
-from pixelops.ops.registry import Operator, choices, input_names
-from pixelops.tensor import Tensor, constant
+from pixelops.support.tensor import Tensor, constant
 
 
 @dataclass(frozen=True)

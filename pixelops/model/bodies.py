@@ -8,12 +8,12 @@ from functools import lru_cache
 import numpy as np
 from onnx import FunctionProto, helper
 
-from pixelops.errors import ModelError
 from pixelops.model.graph import Graph
 from pixelops.model.wrapper import NodeWrapper, default_attributes
 from pixelops.ops.operators import Operators
-from pixelops.ops.sequences import Value
-from pixelops.tensor import Shape, Tensor
+from pixelops.ops.standard.sequences import Value
+from pixelops.support.errors import ModelError
+from pixelops.support.tensor import Shape, Tensor
 
 InputType = tuple[np.dtype, Shape] | None
 

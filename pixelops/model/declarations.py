@@ -9,9 +9,9 @@ import numpy as np
 from onnx import TensorProto, TensorShapeProto, ValueInfoProto, helper
 
 from pixelops import limits
-from pixelops.errors import InputError, ModelError
-from pixelops.ops.sequences import Value, varying
-from pixelops.tensor import HostTensor, Shape, Tensor, is_float
+from pixelops.ops.standard.sequences import Value, varying
+from pixelops.support.errors import InputError, ModelError
+from pixelops.support.tensor import HostTensor, Shape, Tensor, is_float
 
 Size = int | str | None  # fixed, named or open
 CONTAINERS = {"sequence_type": "seq", "optional_type": "optional"}

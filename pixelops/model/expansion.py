@@ -8,7 +8,7 @@ from typing import NamedTuple
 from onnx import AttributeProto, FunctionProto, NodeProto
 
 from pixelops import limits
-from pixelops.errors import ModelError
+from pixelops.support.errors import ModelError
 
 BYTES_PER_NODE = 4096  # each call copies a function's names and tensors, so a large node counts as several
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
-from pixelops.errors import InputError, ModelError, PixelOpsError
 from pixelops.ops.operators import Operators
-from pixelops.ops.sequences import Value
-from pixelops.stages import Stages, run_through
-from pixelops.text import printable
+from pixelops.ops.standard.sequences import Value
+from pixelops.support.errors import InputError, ModelError, PixelOpsError
+from pixelops.support.stages import Stages, run_through
+from pixelops.support.text import printable
 
 # Takes the ops, the inputs and, by keyword, the subgraphs as callables. Gives a value, or a tuple of them.
 Compute = Callable[..., Any]

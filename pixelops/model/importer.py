@@ -10,7 +10,6 @@ from typing import Any
 
 from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, OperatorSetIdProto
 
-from pixelops.errors import ModelError
 from pixelops.model import passes
 from pixelops.model.binding import bind, bind_custom
 from pixelops.model.bodies import SchemaFunction
@@ -18,10 +17,11 @@ from pixelops.model.expansion import Measure
 from pixelops.model.graph import Compute, Graph, Node
 from pixelops.model.reading import TensorReader
 from pixelops.model.wrapper import NEWEST_OPSET, NodeWrapper, attribute_value, default_attributes
+from pixelops.ops.core.registry import OPERATORS
 from pixelops.ops.custom import CUSTOM_OPERATORS
 from pixelops.ops.operators import Operators
-from pixelops.ops.registry import OPERATORS
-from pixelops.tensor import constant
+from pixelops.support.errors import ModelError
+from pixelops.support.tensor import constant
 
 
 def domain_of(name: str) -> str:

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 
 from onnx import ModelProto, defs
 
-from pixelops.errors import InputError, ModelError
 from pixelops.model import passes
 from pixelops.model.declarations import NodeArg
 from pixelops.model.graph import Graph
 from pixelops.model.importer import Importer, check_runnable, versions_of
 from pixelops.model.reading import Source, path_of, read_proto
-from pixelops.tensor import Tensor
-from pixelops.text import printable
+from pixelops.support.errors import InputError, ModelError
+from pixelops.support.tensor import Tensor
+from pixelops.support.text import printable
 
 
 @dataclass(frozen=True)

@@ -16,13 +16,13 @@ from onnx import GraphProto
 from pixelops import limits
 from pixelops.model.declarations import NodeArg
 from pixelops.model.wrapper import NEWEST_OPSET, NodeWrapper, default_attributes
-from pixelops.ops.arguments import axis_of
-from pixelops.ops.dropout import mask_generator
+from pixelops.ops.core.arguments import axis_of
 from pixelops.ops.host.random import generator
 from pixelops.ops.host.recurrence import ACTIVATIONS
 from pixelops.ops.operators import Operators
-from pixelops.ops.rows import number_like
-from pixelops.tensor import Tensor, constant
+from pixelops.ops.standard.dropout import mask_generator
+from pixelops.ops.standard.elementwise_methods import number_like
+from pixelops.support.tensor import Tensor, constant
 
 Method = partial[Any]  # an operator's method, with the node's attributes filled in
 Around = Callable[..., Any]  # runs in its place: (ops, method, *inputs)

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 from pixelops import limits
 from pixelops.cpu.ops import CPUOps
-from pixelops.errors import ModelError, PixelOpsError
 from pixelops.model.graph import Graph, Node
 from pixelops.model.patterns import join_log_softmax
-from pixelops.tensor import Tensor
+from pixelops.support.errors import ModelError, PixelOpsError
+from pixelops.support.tensor import Tensor
 
 
 def sort_nodes(graph: Graph) -> Graph:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from pixelops.model.graph import Graph, Node
-from pixelops.tensor import Tensor
+from pixelops.support.tensor import Tensor
 
 
 def join_log_softmax(graph: Graph) -> Graph:

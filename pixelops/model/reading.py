@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 from onnx import ModelProto, SparseTensorProto, TensorProto, external_data_helper, helper, numpy_helper
 
 from pixelops import limits
-from pixelops.errors import InputError, ModelError
+from pixelops.support.errors import InputError, ModelError
 
 Source = str | os.PathLike | bytes | bytearray | memoryview | ModelProto
 

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from pixelops.errors import InputError
-from pixelops.ops.primitives import Formula, Primitives
-from pixelops.ops.registry import as_tensor
-from pixelops.tensor import HostTensor, Tensor, constant, is_float
+from pixelops.ops.core.primitives import Formula, Primitives
+from pixelops.ops.core.registry import as_tensor
+from pixelops.support.errors import InputError
+from pixelops.support.tensor import HostTensor, Tensor, constant, is_float
 
 COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 FUNCTION = re.compile(r"\b(?!else\b)(\w+)\s+(\w+)\s*\(([^()]*)\)\s*\{")

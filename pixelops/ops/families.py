@@ -1,12 +1,12 @@
 """The operators that are written in primitives, and so run in shaders on the GPU."""
 
-from pixelops.ops.bert import Bert
-from pixelops.ops.composite import Composite
-from pixelops.ops.dropout import Dropout
-from pixelops.ops.einsum import Einsum
-from pixelops.ops.qlinear import QLinear
-from pixelops.ops.resize import Resizing
-from pixelops.ops.sampling import Sampling
+from pixelops.ops.microsoft.bert import Bert
+from pixelops.ops.microsoft.qlinear import QLinear
+from pixelops.ops.standard.composite import Composite
+from pixelops.ops.standard.dropout import Dropout
+from pixelops.ops.standard.einsum import Einsum
+from pixelops.ops.standard.resize import Resizing
+from pixelops.ops.standard.sampling import Sampling
 
 
 class ShaderOperators(Bert, Composite, Dropout, Einsum, QLinear, Resizing, Sampling):

@@ -1,9 +1,9 @@
 """All the operator families as one class."""
 
-from pixelops.ops.control import ControlFlow
 from pixelops.ops.families import ShaderOperators
 from pixelops.ops.host import HostOperators
-from pixelops.ops.sequences import Sequences
+from pixelops.ops.standard.control import ControlFlow
+from pixelops.ops.standard.sequences import Sequences
 
 
 class Operators(ControlFlow, Sequences, HostOperators, ShaderOperators):

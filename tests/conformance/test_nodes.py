@@ -7,8 +7,8 @@ import onnx
 import pytest
 
 from pixelops.cpu.ops import CPUOps
-from pixelops.errors import PixelOpsError
-from pixelops.ops.registry import OPERATORS
+from pixelops.ops.core.registry import OPERATORS
+from pixelops.support.errors import PixelOpsError
 from tests.conformance.cases import CASES, check, is_float32_override, is_random, on_plain_tensors
 from tests.conformance.expected import REFUSED, WIDER_RTOL
 

@@ -3,8 +3,8 @@ import onnx.parser
 import pytest
 
 from pixelops import Filter
+from pixelops.batch.run import BatchError, filter_files
 from pixelops.cli.main import main
-from pixelops.imaging.batch import BatchError, filter_files
 from tests.files.support import files
 
 BODIES = {

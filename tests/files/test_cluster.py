@@ -8,7 +8,7 @@ from distributed import Client, LocalCluster
 from PIL import Image
 
 from pixelops import Filter, PixelOpsError
-from pixelops.imaging.batch import BatchError, filter_files
+from pixelops.batch.run import BatchError, filter_files
 from tests.files.support import error, opened, smooth
 
 
@@ -28,7 +28,7 @@ def photos(folder):
 
 def die_in_the_second_write(marker):
     """Runs on one of the test's own workers, which then kills itself with a file half written."""
-    from pixelops.imaging.codecs.png import Png
+    from pixelops.media.codecs.png import Png
 
     write, calls = Png.write, []
 
@@ -71,7 +71,7 @@ def test_a_worker_killed_midway_costs_no_file(cluster, photos, models):
 
 
 def test_an_address_with_no_scheduler(identity, photos, monkeypatch):
-    monkeypatch.setattr("pixelops.imaging.cluster.PATIENCE_SECONDS", 0.3)
+    monkeypatch.setattr("pixelops.batch.cluster.PATIENCE_SECONDS", 0.3)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         for address in ("nonsense://", f"127.0.0.1:{closed.getsockname()[1]}"):

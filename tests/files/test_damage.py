@@ -15,8 +15,8 @@ import pytest
 import tifffile
 from PIL import Image
 
-from pixelops.imaging import formats
-from pixelops.imaging.files import measure_picture
+from pixelops.batch.files import measure_picture
+from pixelops.media import formats
 from tests.files.support import deep_noise, error, files, opened, smooth
 
 pillow_heif.register_heif_opener()
@@ -68,7 +68,7 @@ def test_the_limit_is_250_megapixels(refusal):
 def test_pillows_own_limit_neither_applies_nor_changes(through, monkeypatch, suffix):
     NOISE.save(f"a.{suffix}")
     with monkeypatch.context() as patch:
-        patch.setattr("pixelops.imaging.frames.STRIP_PIXELS", 640)
+        patch.setattr("pixelops.media.frames.STRIP_PIXELS", 640)
         patch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
         through(f"a.{suffix}", "b.png")
         assert Image.MAX_IMAGE_PIXELS == 1000
@@ -119,12 +119,12 @@ def test_an_unfinished_write_leaves_the_old_output(command, monkeypatch, failure
 
 MEASURE_MEMORY = """
 import sys, numpy
-from pixelops.imaging.batch import filter_files, Filter
+from pixelops.batch.run import filter_files, Filter
 def memory(key): return int(open("/proc/self/status").read().split(key)[1].split()[0]) * 1024
 class Widen(Filter):
     def __call__(self, pixels, progress=None): return pixels.repeat(4, axis=1)
 apply, before = Widen(sys.argv[1], device="cpu"), memory("VmRSS:")
-sys.modules["pixelops.imaging.overlap"].PIXELS_AHEAD = 10**6
+sys.modules["pixelops.support.read_ahead"].PIXELS_AHEAD = 10**6
 filter_files(apply, "in", "out")
 print(memory("VmHWM:") - before)
 """

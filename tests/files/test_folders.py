@@ -8,9 +8,9 @@ import pytest
 from PIL import Image
 
 from pixelops import Filter
-from pixelops.errors import InputError
-from pixelops.imaging.batch import BatchError, filter_files
-from pixelops.imaging.codecs.png import Png
+from pixelops.batch.run import BatchError, filter_files
+from pixelops.media.codecs.png import Png
+from pixelops.support.errors import InputError
 from tests.files.support import files, opened
 
 

@@ -10,7 +10,7 @@ import pytest
 import tifffile
 from PIL import Image
 
-from pixelops.errors import PictureError
+from pixelops.support.errors import PictureError
 from tests.files.support import IFD, PROFILE, Tag, camera_exif, deep_noise, error, frames_of, smooth
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:.*(GIF holds 256|colours become RGB)")

@@ -11,7 +11,7 @@ import tifffile
 from PIL import ExifTags, Image, ImageOps, PngImagePlugin
 
 from pixelops import Filter
-from pixelops.imaging import frames
+from pixelops.media import frames
 from tests.files.support import (
     IFD,
     PROFILE,

@@ -9,10 +9,10 @@ import pytest
 import tifffile
 from PIL import Image
 
-from pixelops.imaging import frames, pictures
-from pixelops.imaging.codecs import jpeg
+from pixelops.media import frames, pictures
+from pixelops.media.codecs import jpeg
 from tests.files.support import PROFILE, Tag, camera_exif, deep_noise, error, opened
-from tests.imaging.support import noise
+from tests.filters.support import noise
 
 
 @pytest.fixture(autouse=True)
@@ -57,7 +57,9 @@ def test_a_large_pil_result_takes_the_place_of_its_array(double, monkeypatch):
 
 MEASURE_MEMORY = """
 import sys, numpy
-from pixelops.imaging import codecs, formats, frames
+from pixelops.media import codecs
+from pixelops.media import formats
+from pixelops.media import frames
 def memory(key): return int(open("/proc/self/status").read().split(key)[1].split()[0]) * 1024
 codecs.base.ahead.__kwdefaults__["threads"] = 2
 pixels = numpy.tile(numpy.random.default_rng(0).integers(0, 256, (4, 5000, 3), "u1"), (1000, 1, 1))

@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 from pixelops import Filter
-from pixelops.imaging.batch import filter_files
-from pixelops.imaging.video_reader import EXACT
+from pixelops.batch.run import filter_files
+from pixelops.media.video_reader import EXACT
 from tests.files.support import error, files, opened, smooth
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")

@@ -10,10 +10,11 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 
-from pixelops import DeviceError, DeviceMemoryError, GPUPixelOps, InferenceSession, InputError, device
+from pixelops import DeviceError, DeviceMemoryError, GPUPixelOps, InferenceSession, InputError
 from pixelops.gl import raw
 from pixelops.gl.context import CONTEXT_LOST, OUT_OF_MEMORY, Context
 from pixelops.gl.current import current
+from pixelops.runtime import device
 from tests.floor.support import NETWORK, X, check, feeds
 from tests.gl.processes import run_apart
 

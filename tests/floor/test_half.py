@@ -5,11 +5,11 @@ import pytest
 
 from pixelops import Filter, GPUPixelOps, InferenceSession, ModelError
 from pixelops.gl.context import Context
-from pixelops.tensor import constant
+from pixelops.support.tensor import constant
 from tests.devices import poisoned_ops
+from tests.filters.networks import photo
 from tests.floor.drivers import ES30
 from tests.gl.processes import run_apart
-from tests.imaging.networks import photo
 from tests.model.support import assert_close, parse, random
 
 # Its middle overflows, and its result would fit. If the middle saturated, the result would be nearly black.

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from pixelops import DeviceMemoryError, Filter, GPUPixelOps, InferenceSession, InputError
+from tests.filters.networks import distance, photo
 from tests.floor.support import NETWORK, X, check, feeds, network
 from tests.gl.processes import run_apart
 from tests.hosts.scenes import resident_megabytes
-from tests.imaging.networks import distance, photo
 
 
 def test_a_session_says_what_it_needed_and_that_much_is_enough():

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 import skimage.data
 
-from pixelops import Filter, device
-from tests.imaging.networks import distance, photo, reference
+from pixelops import Filter
+from pixelops.runtime import device
+from tests.filters.networks import distance, photo, reference
 
 
 def test_real_esrgan(gpu, shared):

@@ -7,7 +7,7 @@ from pixelops.gpu import pace
 from pixelops.gpu.kernels.conv import ConvProblem
 from pixelops.gpu.plan import Step
 from pixelops.gpu.trials import time_kernels
-from pixelops.ops.views import Windows
+from pixelops.ops.core.views import Windows
 from tests.devices import poisoned_ops
 from tests.floor.support import NETWORK, check, feeds
 

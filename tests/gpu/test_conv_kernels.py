@@ -8,9 +8,9 @@ import pytest
 from pixelops import GPUPixelOps
 from pixelops.gpu.kernels.conv import ConvProblem
 from pixelops.gpu.kernels.library import CONV_KERNELS
-from pixelops.ops.views import Windows
-from pixelops.profiling import steps_of
-from pixelops.tensor import constant
+from pixelops.ops.core.views import Windows
+from pixelops.runtime.profiling import steps_of
+from pixelops.support.tensor import constant
 from tests.devices import forcing, poisoned_ops
 from tests.floor.drivers import LOWEST_LIMITS
 

@@ -5,8 +5,8 @@ import pytest
 
 from pixelops.gpu.kernels.costs import HARDWARE
 from pixelops.gpu.kernels.library import CONV_KERNELS
-from pixelops.profiling import steps_of
-from pixelops.tensor import constant
+from pixelops.runtime.profiling import steps_of
+from pixelops.support.tensor import constant
 from tests.devices import forcing
 
 SAME = {"pads": [1, 1, 1, 1]}

@@ -12,8 +12,8 @@ from pixelops.gl.limits import Limits
 from pixelops.gpu.kernels.choice import Chooser, Layer
 from pixelops.gpu.kernels.conv import ConvProblem
 from pixelops.gpu.kernels.library import Library
-from pixelops.horizon import expecting
-from pixelops.ops.views import Windows
+from pixelops.ops.core.views import Windows
+from pixelops.support.horizon import expecting
 from tests.floor.drivers import LOWEST_LIMITS
 
 LIMITS = Limits(texture_side=16384, draw_buffers=8, samplers=16, block_bytes=65536, block_alignment=256)

@@ -5,12 +5,12 @@ import pytest
 from onnx import TensorProto, helper
 
 from pixelops import InferenceSession
-from pixelops.errors import DeviceError, FallbackError
 from pixelops.gpu.kernels import writer
 from pixelops.gpu.kernels.conv import ConvKernel
 from pixelops.gpu.layout import Block
-from pixelops.profiling import steps_of
-from pixelops.tensor import constant
+from pixelops.runtime.profiling import steps_of
+from pixelops.support.errors import DeviceError, FallbackError
+from pixelops.support.tensor import constant
 from tests.devices import forcing, poisoned_ops
 
 LITERAL, PLAIN = ConvKernel("literal", Block(4, 1, 1)), ConvKernel("texture", Block(1, 1, 1))

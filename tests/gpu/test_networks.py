@@ -7,7 +7,7 @@ import pytest
 
 from pixelops.gpu.kernels.costs import HARDWARE
 from pixelops.gpu.kernels.library import CONV_KERNELS
-from pixelops.tensor import constant
+from pixelops.support.tensor import constant
 from tests.devices import forcing
 
 NETWORKS = int(os.environ.get("PIXELOPS_RANDOM_NETWORKS", 10))

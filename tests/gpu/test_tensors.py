@@ -7,8 +7,8 @@ import pytest
 
 from benchmarks.graphs import build
 from pixelops import CPUOps, GPUPixelOps, InferenceSession
-from pixelops.errors import DeviceError, InputError
-from pixelops.tensor import constant
+from pixelops.support.errors import DeviceError, InputError
+from pixelops.support.tensor import constant
 from tests.devices import poisoned_ops
 from tests.floor.drivers import FLOOR
 

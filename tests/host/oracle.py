@@ -7,7 +7,7 @@ import onnxruntime
 from onnx import helper
 from onnx.reference import ReferenceEvaluator
 
-from pixelops.ops.registry import OPERATORS
+from pixelops.ops.core.registry import OPERATORS
 
 MICROSOFT = "com.microsoft"
 

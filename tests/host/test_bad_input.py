@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pixelops.errors import InputError
+from pixelops.support.errors import InputError
 from tests.host.oracle import f32, i64
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from pixelops.ops.fallbacks import watching
+from pixelops.ops.core.fallbacks import watching
 from tests.host.oracle import agree, i64, normal
 
 CASES = {

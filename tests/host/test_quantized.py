@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pixelops import CPUOps, GPUPixelOps
-from pixelops.ops import fallbacks
+from pixelops.ops.core import fallbacks
 from pixelops.ops.host.gguf import FORMATS
 from tests.host.oracle import MICROSOFT, agree, codes, f32, i64, normal
 

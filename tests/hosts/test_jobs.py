@@ -9,7 +9,7 @@ from pixelops.gl.objects import Fence, Stopwatch
 from pixelops.gl.texture import Texture
 from pixelops.gpu.pace import Pace
 from pixelops.gpu.plan import Step
-from pixelops.profiling import steps_of
+from pixelops.runtime.profiling import steps_of
 from tests.devices import poisoned_ops
 from tests.hosts.support import assert_same, expected, picture, write_model
 from tests.model.support import assert_close, oracle, parse, random

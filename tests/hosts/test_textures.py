@@ -11,7 +11,7 @@ import pixelops
 from pixelops import CPUOps, DeviceError, Filter, GPUPixelOps, InputError
 from pixelops.gl.context import Context
 from pixelops.gl.texture import Texture
-from pixelops.profiling import steps_of
+from pixelops.runtime.profiling import steps_of
 from tests.gl.processes import run_apart
 from tests.hosts.support import assert_same, download, expected, picture, upload, write_model
 

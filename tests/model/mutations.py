@@ -17,7 +17,7 @@ import numpy as np
 from onnx import ModelProto, defs, helper, numpy_helper
 
 from pixelops import CPUOps, GPUPixelOps, InferenceSession, PixelOpsError
-from pixelops.ops.registry import OPERATORS
+from pixelops.ops.core.registry import OPERATORS
 from tests.conformance.cases import CASES, on_plain_tensors, unpacked
 from tests.model.support import parse
 

@@ -5,7 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from pixelops import DeviceError, InferenceSession, InputError, device
+from pixelops import DeviceError, InferenceSession, InputError
+from pixelops.runtime import device
 from tests.model.support import one_node, random
 
 MODEL = one_node("Neg", 21, [random(2)])[0]

@@ -9,8 +9,8 @@ from onnx import helper
 from pixelops import InferenceSession, InputError, ModelError
 from pixelops.model.graph import Graph, Node
 from pixelops.model.loading import Model
-from pixelops.ops.registry import OPERATORS
-from pixelops.tensor import HostTensor
+from pixelops.ops.core.registry import OPERATORS
+from pixelops.support.tensor import HostTensor
 from tests.model.support import assert_close, assert_like_onnxruntime, one_node, parse, random
 
 X = random(2, 3)

@@ -7,7 +7,7 @@ from onnx import defs
 from pixelops import InferenceSession, ModelError
 from pixelops.model.binding import signature_of, snake_case
 from pixelops.model.wrapper import NEWEST_OPSET, find_schema
-from pixelops.ops.registry import OPERATORS
+from pixelops.ops.core.registry import OPERATORS
 from tests.model.support import assert_close, assert_like_onnxruntime, one_node, random
 
 X = random(2, 4, 5, 6)

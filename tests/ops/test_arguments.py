@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from pixelops.errors import InputError
+from pixelops.support.errors import InputError
 from tests.host.oracle import agree
 from tests.ops.graph import assert_close, f32
 

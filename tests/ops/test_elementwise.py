@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from onnx.reference import ReferenceEvaluator
 
-from pixelops.errors import InputError
-from pixelops.ops.rows import ROWS
+from pixelops.ops.standard.elementwise_methods import ROWS
+from pixelops.support.errors import InputError
 from tests.host.oracle import onnxruntime_session
 from tests.ops.graph import INF, NAN, Graph, agree, assert_close, f32, i32
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pixelops.gpu.kernels import costs
 from pixelops.gpu.kernels.conv import ConvKernel, ConvProblem
 from pixelops.gpu.kernels.library import Library, Offer
-from pixelops.lru import Lru
+from pixelops.support.lru import Lru
 
 RUN_OVERHEAD = 2e-4  # seconds that any run takes, whatever its kernels
 SHORTLIST = 8

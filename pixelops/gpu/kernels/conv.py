@@ -12,7 +12,7 @@ from pixelops.gpu.index import ceil_div
 from pixelops.gpu.kernels.taps import Taps, taps_of, winograd_weights
 from pixelops.gpu.layout import SINGLE, SLICES, Block, fits
 from pixelops.gpu.node import Constant, Node, constant_node, view_node
-from pixelops.ops.views import Pad, Permute, Reshape, Windows
+from pixelops.ops.core.views import Pad, Permute, Reshape, Windows
 
 LONGEST_BODY = 2_600  # multiply-adds in one loop step; beyond it, the rows of the window are looped over as well
 LONGEST_LITERAL = 20_000  # multiply-adds in a shader with its weights written out

@@ -12,8 +12,8 @@ from pixelops.gpu.kernels import costs
 from pixelops.gpu.kernels.conv import POINT, THREE, ConvKernel, ConvProblem
 from pixelops.gpu.kernels.taps import PLANES
 from pixelops.gpu.layout import SINGLE, SLICES, Block
-from pixelops.horizon import HORIZON, LONG_JOB
-from pixelops.lru import Lru
+from pixelops.support.horizon import HORIZON, LONG_JOB
+from pixelops.support.lru import Lru
 
 ROWS = Block(2, 2, 1)  # a quad of two slices by two rows
 

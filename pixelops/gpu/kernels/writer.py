@@ -17,7 +17,7 @@ from pixelops.gpu.kernels.taps import Terms
 from pixelops.gpu.layout import SINGLE, Packed
 from pixelops.gpu.node import Node, Parts
 from pixelops.gpu.reader import Reader
-from pixelops.ops.views import View
+from pixelops.ops.core.views import View
 
 LONGEST_UNROLLED = 3_200  # multiply-adds
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from pixelops import limits
-from pixelops.ops.arguments import require, wide
-from pixelops.tensor import Shape, constant, is_float
+from pixelops.ops.core.arguments import require, wide
+from pixelops.support.tensor import Shape, constant, is_float
 
 Array = np.ndarray
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from pixelops.ops.arguments import axis_of, expect_shape, require, wide
+from pixelops.ops.core.arguments import axis_of, expect_shape, require, wide
+from pixelops.ops.core.registry import MICROSOFT, host_operator, operator
 from pixelops.ops.families import ShaderOperators
 from pixelops.ops.host.arrays import Array
 from pixelops.ops.host.packing import fields
-from pixelops.ops.registry import MICROSOFT, host_operator, operator
-from pixelops.tensor import HostTensor, Tensor
+from pixelops.support.tensor import HostTensor, Tensor
 
 # What the 16 codes of bitsandbytes stand for, by quant_type: its 4-bit floats, then its quantiles of a normal.
 BNB_LEVELS = (

@@ -7,10 +7,10 @@ from typing import Literal
 
 import numpy as np
 
-from pixelops.ops.arguments import require
+from pixelops.ops.core.arguments import require
+from pixelops.ops.core.primitives import Primitives
+from pixelops.ops.core.registry import host_operator
 from pixelops.ops.host.arrays import Array
-from pixelops.ops.primitives import Primitives
-from pixelops.ops.registry import host_operator
 
 FORMATS = ("BMP", "JPEG", "JPEG2000", "TIFF", "PNG", "WEBP", "PPM")
 

@@ -9,10 +9,10 @@ from typing import Literal
 import numpy as np
 
 from pixelops import limits
-from pixelops.ops.arguments import Flag, expect_shape, require, wide
+from pixelops.ops.core.arguments import Flag, expect_shape, require, wide
+from pixelops.ops.core.primitives import Primitives
+from pixelops.ops.core.registry import host_operator
 from pixelops.ops.host.arrays import Array, floats, positions, scalar, zeros
-from pixelops.ops.primitives import Primitives
-from pixelops.ops.registry import host_operator
 
 BOXES_AT_ONCE = 128
 

@@ -8,11 +8,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pixelops.ops.arguments import dtype_of, expect_shape, require
+from pixelops.ops.core.arguments import dtype_of, expect_shape, require
+from pixelops.ops.core.primitives import Primitives
+from pixelops.ops.core.registry import host_operator
 from pixelops.ops.host.arrays import Array
 from pixelops.ops.host.packing import fields, joined
-from pixelops.ops.primitives import Primitives
-from pixelops.ops.registry import host_operator
 
 Format = Literal[
     "gguf:q4_0", "gguf:q4_1", "gguf:q5_0", "gguf:q5_1", "gguf:q8_0", "gguf:q8_1", "gguf:q1_0", "gguf:q2_0",

@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 
 from pixelops import limits
-from pixelops.ops.arguments import check_kind, expect_shape, require, wide
+from pixelops.ops.core.arguments import check_kind, expect_shape, require, wide
+from pixelops.ops.core.primitives import Primitives
+from pixelops.ops.core.registry import host_operator
 from pixelops.ops.host.arrays import Array, floats, positions, zeros
-from pixelops.ops.primitives import Primitives
-from pixelops.ops.registry import host_operator
 
 
 def in_heads(name: str, x: Array, like: Array, heads: int) -> Array:

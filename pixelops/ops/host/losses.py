@@ -6,10 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from pixelops.ops.arguments import expect_shape, require, wide
+from pixelops.ops.core.arguments import expect_shape, require, wide
+from pixelops.ops.core.registry import host_operator
 from pixelops.ops.families import ShaderOperators
 from pixelops.ops.host.arrays import Array, floats, in_numpy, positions
-from pixelops.ops.registry import host_operator
 
 Summary = Literal["none", "sum", "mean"]
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from pixelops import limits
-from pixelops.ops.arguments import Flag, axis_of, check_kind, dtype_of, expect_shape, require, wide
+from pixelops.ops.core.arguments import Flag, axis_of, check_kind, dtype_of, expect_shape, require, wide
+from pixelops.ops.core.primitives import Primitives
+from pixelops.ops.core.registry import host_operator, operator
 from pixelops.ops.host.arrays import Array, floats, scalar
-from pixelops.ops.primitives import Primitives
-from pixelops.ops.registry import host_operator, operator
-from pixelops.tensor import Tensor, constant, is_float
+from pixelops.support.tensor import Tensor, constant, is_float
 
 
 class Numeric(Primitives):

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from pixelops.ops.arguments import axis_of, dtype_of, require
+from pixelops.ops.core.arguments import axis_of, dtype_of, require
+from pixelops.ops.core.primitives import Primitives
+from pixelops.ops.core.registry import host_operator
 from pixelops.ops.host.arrays import Array, whole
-from pixelops.ops.primitives import Primitives
-from pixelops.ops.registry import host_operator
 
 WORDS = (np.dtype(np.uint8), np.dtype(np.uint32))
 

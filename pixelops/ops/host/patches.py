@@ -7,14 +7,14 @@ import math
 
 import numpy as np
 
-from pixelops.ops import geometry
-from pixelops.ops.arguments import check_kind, expect_shape, require, wide
-from pixelops.ops.geometry import Sizes
+from pixelops.ops.core.arguments import check_kind, expect_shape, require, wide
+from pixelops.ops.core.primitives import Primitives
+from pixelops.ops.core.registry import host_operator
 from pixelops.ops.host.arrays import Array, floats, positions, zeros
 from pixelops.ops.host.scatter import scattered
-from pixelops.ops.primitives import Primitives
-from pixelops.ops.registry import host_operator
-from pixelops.tensor import Shape
+from pixelops.ops.standard import geometry
+from pixelops.ops.standard.geometry import Sizes
+from pixelops.support.tensor import Shape
 
 
 def sampled(pixels: Array, at: Array) -> Array:

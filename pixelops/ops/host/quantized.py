@@ -8,13 +8,13 @@ from functools import partial, reduce
 
 import numpy as np
 
-from pixelops.ops import codes
-from pixelops.ops.arguments import require, wide
+from pixelops.ops.core.arguments import require, wide
+from pixelops.ops.core.registry import MICROSOFT, host_operator
 from pixelops.ops.families import ShaderOperators
-from pixelops.ops.geometry import AutoPad
 from pixelops.ops.host.arrays import Array, floats, in_numpy
-from pixelops.ops.quantization import quantized
-from pixelops.ops.registry import MICROSOFT, host_operator
+from pixelops.ops.standard import quantized_products as codes
+from pixelops.ops.standard.geometry import AutoPad
+from pixelops.ops.standard.quantization import quantized
 
 EXACT_TERMS = 256  # this many products of 8-bit codes add up to less than 2 ** 24
 

@@ -11,10 +11,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from pixelops import limits
-from pixelops.ops.arguments import dtype_of, expect_shape, require, wide
+from pixelops.ops.core.arguments import dtype_of, expect_shape, require, wide
+from pixelops.ops.core.primitives import Primitives
+from pixelops.ops.core.registry import host_operator
 from pixelops.ops.host.arrays import Array
-from pixelops.ops.primitives import Primitives
-from pixelops.ops.registry import host_operator
 
 Seed: TypeAlias = "float | np.random.Generator | None"  # as text, so that few programs import numpy.random
 

@@ -8,9 +8,9 @@ from typing import Any, Literal
 import numpy as np
 
 from pixelops import limits
-from pixelops.ops.arguments import expect_shape, require, wide
-from pixelops.ops.elementwise import ROWS
+from pixelops.ops.core.arguments import expect_shape, require, wide
 from pixelops.ops.host.arrays import Array, floats, positions, zeros
+from pixelops.ops.standard.elementwise import ROWS
 
 Direction = Literal["forward", "reverse", "bidirectional"]
 Function = Callable[[Array], Array]

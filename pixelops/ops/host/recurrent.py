@@ -7,12 +7,12 @@ from functools import partial
 
 import numpy as np
 
-from pixelops.ops.arguments import Flag, expect_shape
+from pixelops.ops.core.arguments import Flag, expect_shape
+from pixelops.ops.core.primitives import Primitives
+from pixelops.ops.core.registry import MICROSOFT, host_operator
 from pixelops.ops.host.arrays import Array
 from pixelops.ops.host.quantized import centred, exact_product, quantized_dynamically
 from pixelops.ops.host.recurrence import Direction, Function, Recurrence, Step
-from pixelops.ops.primitives import Primitives
-from pixelops.ops.registry import MICROSOFT, host_operator
 
 Product = Callable[[int, Array], Array]  # multiplies by the weights of one direction
 

@@ -7,12 +7,12 @@ from typing import Literal
 
 import numpy as np
 
-from pixelops.ops.arguments import axis_of, expect_shape, require
+from pixelops.ops.core.arguments import axis_of, expect_shape, require
+from pixelops.ops.core.primitives import Primitives
+from pixelops.ops.core.registry import host_operator
 from pixelops.ops.host.arrays import Array, positions
 from pixelops.ops.host.selection import addresses
-from pixelops.ops.primitives import Primitives
-from pixelops.ops.registry import host_operator
-from pixelops.tensor import is_float
+from pixelops.support.tensor import is_float
 
 Combination = Literal["none", "add", "mul", "max", "min", "mean"]
 

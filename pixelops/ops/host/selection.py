@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from pixelops import limits
-from pixelops.ops.arguments import Flag, axis_of, check_kind, expect_shape, require, wide
+from pixelops.ops.core.arguments import Flag, axis_of, check_kind, expect_shape, require, wide
+from pixelops.ops.core.primitives import Primitives
+from pixelops.ops.core.registry import host_operator
 from pixelops.ops.host.arrays import Array, positions, whole
-from pixelops.ops.primitives import Primitives
-from pixelops.ops.registry import host_operator
 
 
 def smallest_first(keys: Array, k: int) -> Array:

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from pixelops import limits
-from pixelops.ops.arguments import Flag, axis_of, dtype_of, expect_shape, replaced, require
+from pixelops.ops.core.arguments import Flag, axis_of, dtype_of, expect_shape, replaced, require
+from pixelops.ops.core.primitives import Primitives
+from pixelops.ops.core.registry import host_operator
+from pixelops.ops.core.views import Windows
 from pixelops.ops.host.arrays import Array, floats, scalar, whole
-from pixelops.ops.primitives import Primitives
-from pixelops.ops.registry import host_operator
-from pixelops.ops.views import Windows
 
 FRAME_ELEMENTS = 1 << 20  # how many samples STFT transforms at a time
 

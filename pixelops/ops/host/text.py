@@ -8,14 +8,14 @@ from typing import Any, Literal
 import numpy as np
 
 from pixelops import limits
-from pixelops.errors import InputError
-from pixelops.extras import require as require_extra
-from pixelops.ops.arguments import broadcast, require
+from pixelops.ops.core.arguments import broadcast, require
+from pixelops.ops.core.primitives import Primitives
+from pixelops.ops.core.registry import host_operator
+from pixelops.ops.core.views import Windows
 from pixelops.ops.host.arrays import Array, zeros
-from pixelops.ops.primitives import Primitives
-from pixelops.ops.registry import host_operator
-from pixelops.ops.views import Windows
-from pixelops.tensor import Shape
+from pixelops.support.errors import InputError
+from pixelops.support.extras import require as require_extra
+from pixelops.support.tensor import Shape
 
 
 def strings(x: Array) -> Array:

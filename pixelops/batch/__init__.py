@@ -1,0 +1,1 @@
+"""Many files through a filter: folders, names, the pipeline and the cluster."""

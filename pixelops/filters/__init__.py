@@ -1,0 +1,1 @@
+"""Models applied to pictures: `Filter`, pixel conventions and tiling."""

@@ -1,0 +1,1 @@
+"""What a run on shapes alone tells about a picture model."""

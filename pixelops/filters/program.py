@@ -1,0 +1,109 @@
+"""A graph of planes with the conversions at both ends, so that a picture costs one upload, one plan and one read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from pixelops.cpu.ops import CPUOps
+from pixelops.filters.planes import Picture, as_tensor, to_pixels, to_planes
+from pixelops.model.graph import Graph, Node
+from pixelops.model.passes import drop_unused
+from pixelops.runtime.session import runner_for
+from pixelops.support.errors import ModelError
+from pixelops.support.tensor import Tensor
+
+PLANES, RESULT, LARGEST = "\0planes", "\0result", "\0largest"  # what the graph takes, gives, and may give
+SOURCE, TARGET = "\0source", "\0target"
+
+
+def step(compute: Callable[..., Any], inputs: Sequence[str], *outputs: str) -> Node:
+    """A node for a function of the ops and some values."""
+    return Node("filter", "Conversion", tuple(inputs), outputs, compute)
+
+
+def band_pixels(budget: float) -> float:
+    """About how many of a picture's pixels a step may hold in main memory, beside so many bytes on the device."""
+    return budget / 32
+
+
+@dataclass
+class Run:
+    """What the steps of one call share."""
+
+    budget: float  # bytes
+    tile: int | None = None
+    between: np.dtype | None = None  # of pictures that wait in main memory; None keeps them on the device
+    checking: bool = False
+    preparing: bool = False
+    passing: bool = False  # the picture's size may never come again
+    report: Callable[[float], None] = lambda work: None
+    _largest: list[tuple[str, Tensor]] = field(default_factory=list)
+
+    def watch(self, name: str, largest: Tensor) -> None:
+        self._largest.append((name, largest))
+
+    def check(self) -> None:
+        """Clipping would hide NaN and infinity as black or white pixels."""
+        while self._largest:
+            name, largest = self._largest.pop()
+            if not np.isfinite(largest.array).all():
+                raise ModelError(f"{name} gives NaN or infinity for this picture. If the precision is fp16, try fp32.")
+
+
+class Program:
+    """Runs `before`, `graph` and `after`, which also gets the picture's own planes. `name` is for errors."""
+
+    def __init__(
+        self,
+        ops: CPUOps,
+        graph: Graph | None = None,
+        before: Callable[[CPUOps, Tensor], Tensor] = lambda ops, planes: planes,
+        after: Callable[[CPUOps, Tensor, Tensor], Tensor] = lambda ops, result, planes: result,
+        name: str = "",
+    ) -> None:
+        self._ops, self._name, self._before, self._after = ops, name, before, after
+        self._graph = graph or Graph((PLANES,), (), (PLANES,), {})
+        self._runners: dict[object, Any] = {}
+
+    def __call__(self, picture: Picture, dtype: np.dtype | None, run: Run, feeds: Mapping[str, Any] = {}) -> Picture:
+        """Pixels of `dtype`, or planes on the device if that is None."""
+        checking = run.checking and LARGEST in self._graph.outputs
+        result, *largest = self.values((TARGET, LARGEST) if checking else (TARGET,), picture, run, feeds, dtype)
+        if checking:
+            run.watch(self._name, *largest)
+        if dtype is None:
+            return result
+        pixels = result.numpy().astype(dtype, copy=False)
+        run.check()
+        return pixels
+
+    def values(
+        self,
+        names: tuple[str, ...],
+        picture: Picture,
+        run: Run,
+        feeds: Mapping[str, Any],
+        dtype: np.dtype | None = None,
+    ) -> list[Any]:
+        if (names, dtype) not in self._runners:
+            self._runners[names, dtype] = self._runner(names, dtype)
+        runner, feeds = self._runners[names, dtype], {SOURCE: as_tensor(picture), **feeds}
+        if run.preparing:
+            runner.prepare(feeds)
+        return runner.run(feeds)
+
+    def _runner(self, names: tuple[str, ...], dtype: np.dtype | None) -> Any:
+        def enter(ops: CPUOps, source: Tensor) -> Tensor:
+            return self._before(ops, to_planes(ops, source))
+
+        def leave(ops: CPUOps, result: Tensor, source: Tensor) -> Tensor:
+            result = self._after(ops, result, source)
+            return result if dtype is None else to_pixels(ops, result, dtype)
+
+        ends = step(enter, [SOURCE], PLANES), step(leave, [self._graph.outputs[0], SOURCE], TARGET)
+        graph = drop_unused(replace(self._graph, nodes=(ends[0], *self._graph.nodes, ends[1]), outputs=names))
+        return runner_for(self._ops, graph, names, to_host=dtype is not None or TARGET not in names)

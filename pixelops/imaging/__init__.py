@@ -1,1 +1,0 @@
-"""Models applied to pictures: `Filter`, pixel conventions and picture files."""

@@ -1,0 +1,1 @@
+"""Picture and video files, and their metadata. Knows nothing of models."""

@@ -1,0 +1,1 @@
+"""What every operator is written with: primitives, views, the registry and argument checks."""

@@ -1,0 +1,1 @@
+"""The com.microsoft operators that onnxruntime writes."""

@@ -1,0 +1,1 @@
+"""Sessions: a model, the device that runs it, and the plans that are replayed."""
