@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import pickle
-import shutil
 import threading
 from collections.abc import Iterator, Sequence
 
@@ -68,7 +67,7 @@ class Cluster:
             self._client.cancel(futures)
             for folder in {task.target.parent for task in tasks}:  # a killed worker cannot clear its own
                 for draft in folder.glob(f"{self._settings.draft_prefix}*"):
-                    shutil.rmtree(draft, ignore_errors=True)
+                    draft.unlink(missing_ok=True)
 
 
 @functools.lru_cache(maxsize=1)

@@ -15,7 +15,7 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pixelops.cli.common import add_device_arguments, held_notices, report
+from pixelops.cli.common import add_device_arguments, expanded, held_notices, report, unwinding_on_signals
 from pixelops.filters.builtin import BUILT_IN
 from pixelops.filters.options import Options
 from pixelops.media import formats
@@ -55,7 +55,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_device_arguments(parser)
 
 
+@unwinding_on_signals()
 def run(args: argparse.Namespace) -> int:
+    args.inputs, args.output = expanded(args.inputs), os.path.expanduser(args.output)
     if "-" not in (*args.inputs, args.output):
         return _run(args, args.inputs, args.output)
     if len(args.inputs) > 1 or args.cluster or (args.output == "-" and (args.compare or Path(args.inputs[0]).is_dir())):

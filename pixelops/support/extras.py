@@ -13,4 +13,5 @@ def require(module: str, extra: str, purpose: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise PixelOpsError(f"{purpose} needs {module}. Install it with: pip install 'pixelops[{extra}]'") from error
+        remedy = f"In pixelops's folder, run: pip install '.[{extra}]'"
+        raise PixelOpsError(f"{purpose} needs {module}. {remedy}") from error

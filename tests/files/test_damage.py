@@ -100,7 +100,7 @@ def test_a_missing_extra_is_named(refusal, monkeypatch, module, source, target, 
     imagecodecs.imwrite("deep.png", deep_noise(3))
     Path("a.mp4").write_bytes(b"\0\0\0\x20ftypisom")
     monkeypatch.setitem(sys.modules, module, None)
-    assert f"pip install 'pixelops[{extra}]'" in refusal(source, target)
+    assert f"pip install '.[{extra}]'" in refusal(source, target)
 
 
 @pytest.mark.parametrize(("failure", "status"), [(OSError(errno.ENOSPC, "No space left"), 1), (KeyboardInterrupt, 130)])

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import io
+import os
 import struct
-import tempfile
 from typing import Any, BinaryIO
 
-from PIL import ImageFile, JpegImagePlugin
+from PIL import Image, ImageFile, JpegImagePlugin
 
 from pixelops.media.codecs.base import Codec, by_strips
 from pixelops.media.frames import LARGE_PIXELS, Picture, strips
@@ -34,16 +35,15 @@ class Jpeg(Codec):
         frame = picture.frames[0]
         height, width, channels = frame.pixels.shape
         if height * width < LARGE_PIXELS:
-            return super().write(picture, file, quality)
+            file.write(_encode(self.image(frame), self.tags(frame) | self.options(picture, quality)))
+            return
         block = 16 if channels == 3 and quality < FULL_CHROMA else 8
         step = next(strips(height, width, block)).stop
         options = self.options(picture, quality) | {"restart_marker_rows": step // block}
 
         def encode(rows: slice) -> bytes:
-            with tempfile.TemporaryFile() as strip:  # Pillow lets other threads run only while it writes a real file
-                to_image(frame.pixels[rows]).save(strip, "JPEG", **options, **({} if rows.start else self.tags(frame)))
-                strip.seek(0)
-                data = bytearray(strip.read()[:-2])  # without its END
+            tags = {} if rows.start else self.tags(frame)
+            data = bytearray(_encode(to_image(frame.pixels[rows]), options | tags)[:-2])  # without its END
             segments, coded = _segments(data)
             if rows.start:
                 return struct.pack(">H", FIRST_RESTART + (rows.start // step - 1) % 8) + data[coded:]
@@ -55,6 +55,17 @@ class Jpeg(Codec):
 
     def options(self, picture: Picture, quality: int) -> dict[str, Any]:
         return {"quality": quality, "subsampling": "4:4:4" if quality >= FULL_CHROMA else "4:2:0"}
+
+
+def _encode(image: Image.Image, options: dict[str, Any]) -> bytes:
+    """Pillow lets other threads run only while it writes to a descriptor. One in memory has no disk that could fill."""
+    with open(os.memfd_create("jpeg"), "w+b") if hasattr(os, "memfd_create") else io.BytesIO() as file:
+        image.save(file, "JPEG", **options)
+        file.seek(0)
+        data = file.read()
+    if not data.endswith(struct.pack(">H", END)):  # a limit on the size of files holds there too
+        raise OSError("File too large")
+    return data
 
 
 def _segments(jpeg: bytearray) -> tuple[dict[int, int], int]:
