@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
-from pixelops.cli.common import report
+from pixelops.cli.common import report, tolerate_any_encoding
 from pixelops.support.errors import PixelOpsError
 from pixelops.support.text import printable
 
@@ -33,6 +33,7 @@ class Parser(argparse.ArgumentParser):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    tolerate_any_encoding()
     parser = Parser(prog="pixelops", description=__doc__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
