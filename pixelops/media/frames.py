@@ -23,6 +23,7 @@ Progress = Callable[[float], object]  # is told the fraction that is done
 class Frame:
     pixels: np.ndarray  # (height, width, channels), upright; uint8 or uint16 at full scale, or float32 in 0..1
     info: dict[str, Any] = field(default_factory=dict)  # under Pillow's names; see `metadata`
+    quantization: dict[int, list[int]] | None = None  # the tables of the JPEG that it was read from, as stored
 
 
 @dataclass

@@ -96,7 +96,7 @@ def to_frame(image: Image.Image, notes: list[str]) -> Frame:
     stored = upright(pixels, {6: 8, 8: 6}.get(orientation, orientation))  # the other six undo themselves
     for rows in strips(image.height, image.width):
         stored[rows] = _pixels(convert(image.crop((0, rows.start, image.width, rows.stop))))
-    return Frame(pixels, info)
+    return Frame(pixels, info, getattr(image, "quantization", None))
 
 
 def to_image(pixels: np.ndarray) -> Image.Image:
