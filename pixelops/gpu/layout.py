@@ -5,9 +5,11 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
+
+import numpy as np
 
 from pixelops.gl.texture import MARGIN
 from pixelops.gpu.index import ZERO, Index, Lanes, Position, ceil_div, ravel, unravel
@@ -25,7 +27,11 @@ class Guard(NamedTuple):
     """A condition under which a read gives the element and not zero."""
 
     condition: str
-    on_columns: bool  # it varies along the last axis, so it is cheapest to apply to the x coordinate
+    kept: Index  # that it keeps in range
+
+    def keeps(self, index: Index) -> bool:
+        """Whether `index` is the one that it guards, moved along at most, and is safe to divide even out of range."""
+        return bool(index.terms) and index.terms == self.kept.terms and index.low >= index.offset
 
 
 class Texel(NamedTuple):
@@ -78,15 +84,18 @@ def _powers_of_two(largest: int) -> list[int]:
     return [1 << bits for bits in range(max(largest, 0).bit_length())]
 
 
-def _guarded(shader: Shader, x: str, y: str, guards: Sequence[Guard]) -> tuple[str, str]:
-    """Send a read that fails a guard to the texture's zero row or column."""
-    x, y = shader.let("int", x), shader.let("int", y)
-    for condition, on_columns in guards:
-        if on_columns:
-            x = shader.let("int", f"{condition} ? {x} : 0")
-        else:
-            y = shader.let("int", f"{condition} ? {y} : 0")
-    return x, y
+def _guarded(shader: Shader, texel: Texel, guards: Sequence[Guard], alone: Mapping[Guard, int]) -> Texel:
+    """Send a read that fails a guard to the texture's zero row or column.
+
+    A fetch from outside a texture is undefined. So all its coordinates become zero, unless `alone` names the only one
+    that can have gone astray.
+    """
+    coordinates = [shader.let("int", texel.x), shader.let("int", texel.y), texel.layer]
+    for guard in guards:
+        for number in [alone[guard]] if guard in alone else range(3 - texel.layer.isdecimal()):
+            coordinates[number] = shader.let("int", f"{guard.condition} ? {coordinates[number]} : 0")
+    x, y, layer = coordinates
+    return Texel(x, y, layer, texel.lane)
 
 
 def _unfold(shader: Shader, address: str, width: int, layout: Layout) -> tuple[str, str]:
@@ -150,7 +159,11 @@ class Flat:
     def locate(self, shader: Shader, position: Position, guards: Sequence[Guard], origin: Origin) -> Texel:
         address, lane = divmod(self._hidden(shader, ravel(position, self.shape)), 4)
         x, y = _unfold(shader, shader.index(address), self.row, self)
-        return Texel(*_guarded(shader, f"{x} + {origin[0]}", f"{y} + {origin[1]}", guards), "0", lane)
+        return _guarded(shader, Texel(f"{x} + {origin[0]}", f"{y} + {origin[1]}", "0", lane), guards, {})
+
+    def texels(self, position: Sequence[np.ndarray]) -> tuple[np.ndarray, ...]:
+        address, lane = np.divmod(np.ravel_multi_index(tuple(position), self.shape) if self.shape else 0, 4)
+        return address % self.row, address // self.row, 0 * lane, lane
 
     def outputs(self, shader: Shader) -> list[Lanes]:
         x, y = _fragment_xy(shader)
@@ -262,7 +275,29 @@ class Packed:
             if tile != ZERO:
                 step = shader.size(self._tile[axis] * side, (self, axis))
                 corner[axis] = f"{shader.index(tile)} * {step} + {corner[axis]}"
-        return Texel(*_guarded(shader, corner[0], corner[1], guards), shader.index(ravel(within, self.block)), lane)
+        alone = {}
+        for guard in guards:
+            kept = [guard.keeps(index) for index in (x, y, slice_, lane, *batch)]
+            if sum(kept) == 1 and (kept[1] or (kept[0] and not self.fold)):
+                alone[guard] = kept.index(True)
+        texel = Texel(corner[0], corner[1], shader.index(ravel(within, self.block)), lane)
+        return _guarded(shader, texel, guards, alone)
+
+    def texels(self, position: Sequence[np.ndarray]) -> tuple[np.ndarray, ...]:
+        """What `locate` does in a shader, for arrays of indices: the column, row, layer and lane of each element."""
+        zero = np.zeros((), int)
+        *batch, y, x = (zero, zero, *position[: self.axis], *position[self.axis + 1 :])[-len(self._others) :]
+        slice_, lane = np.divmod(position[self.axis], 4)
+        cell, within = zip(*map(np.divmod, (slice_, y, x), self.block), strict=True)
+        (group, top, left), part = zip(*map(np.divmod, cell, self.quad), strict=True)
+        _, rows, columns = self._cells
+        top = top + rows * (np.ravel_multi_index(batch, self._others[:-2]) if batch else 0)
+        if self.fold:
+            top, left = np.divmod(top * columns + left, self.fold)
+        side, member = math.isqrt(self.quad.texels), np.ravel_multi_index(part, self.quad)
+        left = (group % self.across * self._tile[0] + left) * side + member % 2
+        top = (group // self.across * self._tile[1] + top) * side + member // 2
+        return left, top, np.asarray(np.ravel_multi_index(within, self.block)), lane
 
     def member(self, shader: Shader) -> Index:
         """Which of its quad's four fragments this is, row by row."""

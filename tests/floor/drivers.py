@@ -32,6 +32,27 @@ FLOOR = FLOORS[os.environ.get("PIXELOPS_FLOOR", "")]
 SHADERS = {}  # each that has compiled, without its header: its stage, and the headers that it must compile under
 
 
+# Mesa gives zero for a fetch from outside a texture, which passes for padding. Other drivers give anything.
+# It is written without branches, which would take llvmpipe minutes to compile.
+INSIDE = "all(lessThan(uvec3(at), uvec3(textureSize(T, 0))))"
+POISONED_FETCHES = {
+    "sampler2DArray": f"""vec4 poisoned(sampler2DArray T, ivec3 at, int level) {{
+        return mix(vec4(NAN), texelFetch(T, at, 0), bvec4({INSIDE}));
+    }}""",
+    "isampler2DArray": f"""ivec4 poisoned(isampler2DArray T, ivec3 at, int level) {{
+        return texelFetch(T, at, 0) | int(!{INSIDE}) * 0x7fc12345;  // as bits, that is a NaN too
+    }}""",
+}
+
+
+def poison_fetches(source):
+    head, main, body = source.partition("void main() {")
+    for sampler, name in re.findall(r"uniform (i?sampler2DArray) (T\d+);", head) if "#define NAN" in head else ():
+        head += f"{POISONED_FETCHES[sampler]}\n" * (POISONED_FETCHES[sampler] not in head)
+        body = body.replace(f"texelFetch({name},", f"poisoned({name},")
+    return head + main + body
+
+
 def enforce_limits(context):
     """The driver would allow more than lowered limits do, so this refuses in its place. It also notes each shader."""
     gl, limits = context.gl, context.limits
@@ -43,7 +64,7 @@ def enforce_limits(context):
         return texture_array(size, components, dtype=dtype)
 
     def checked_program(vertex_shader, fragment_shader, **options):
-        made = program(vertex_shader=vertex_shader, fragment_shader=fragment_shader, **options)
+        made = program(vertex_shader=vertex_shader, fragment_shader=poison_fetches(fragment_shader), **options)
         assert len(re.findall(r"uniform i?sampler", fragment_shader)) <= limits.samplers
         assert sum(map(int, re.findall(r"uniform i?vec4 \w+\[(\d+)", fragment_shader))) <= UNIFORM_VECTORS
         assert "Weights" not in list(made) or made["Weights"].size <= limits.block_bytes

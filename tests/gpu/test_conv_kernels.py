@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from pixelops import GPUPixelOps
-from pixelops.gpu.kernels.conv import ConvProblem
+from pixelops.gpu.kernels.conv import ConvKernel, ConvProblem
 from pixelops.gpu.kernels.library import CONV_KERNELS
+from pixelops.gpu.layout import Block
 from pixelops.ops.core.views import Windows
 from pixelops.runtime.profiling import steps_of
 from pixelops.support.tensor import constant
@@ -137,3 +138,32 @@ def test_each_family_on_tensors_that_fold_under_the_lowest_limits(es, shape):
     usable = [kernel for kernel in CONV_KERNELS if kernel.applies(problem, small.pool.context.limits)]
     for kernel in {kernel.weights: kernel for kernel in usable}.values():
         check(forcing(small, kernel), kernel, x, w, {"pads": [1, 1, 1, 1]})
+
+
+@some(5, lambda kernel: not kernel.winograd)
+def test_padding_far_beyond_a_folded_line_is_not_fetched(gpu, kernel):
+    rng = np.random.default_rng(8)
+    x, w = rng.standard_normal((1, 32, 3000), np.float32), rng.standard_normal((32, 32, 3), np.float32)
+    got = forcing(gpu, kernel).conv(x, constant(w), pads=[2048, 0], dilations=[1024]).numpy()
+    want = reference(x[:, :, None], w[:, :, None], pads=[0, 2048, 0, 0], dilations=(1, 1024))[:, :, 0]
+    np.testing.assert_allclose(got, want, atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_padding_is_never_fetched_from_outside_a_texture(gpu, seed):
+    """On any axis, through any view, from flat and packed tensors, in a texture that has no room to spare."""
+    rng = np.random.default_rng([seed, 9])
+    want = rng.standard_normal(rng.permutation([2, 5, 8, int(rng.choice([3, 70]))]), np.float32)
+    x = gpu.tensor(want)
+    if seed % 3:
+        identity = np.eye(want.shape[1], dtype=np.float32)[:, :, None, None]
+        gpu = forcing(gpu, ConvKernel("texture", Block(1, 1, min(gpu.pool.context.limits.outputs, 7))))
+        x = gpu.conv(want, identity)
+    for _ in range(2):
+        order, mode = rng.permutation(4).tolist(), str(rng.choice(["constant", "constant", "reflect"]))
+        widths = rng.choice([0, 0, 1, 9], (4, 2)) * (rng.random((4, 1)) < 0.6)
+        x = gpu.pad(gpu.transpose(x, perm=order), widths.T.ravel().tolist(), mode=mode)
+        want = np.pad(want.transpose(order), widths, mode)
+    gpu.pool.clear()
+    gpu.finish()  # into a packed texture, where the lanes of a texel share their guards
+    np.testing.assert_array_equal(x.numpy(), want)
