@@ -16,11 +16,12 @@ int mirror(int i, int last) {
     return last - abs(last - abs(i));
 }
 
-// Indexing a vector by a variable may send it through memory.
+// Indexing a vector by a variable may send it through memory, and ANGLE takes minutes over many nested `?:`.
 float lane(vec4 v, int i) {
-    return i < 2 ? (i == 0 ? v.x : v.y) : (i == 2 ? v.z : v.w);
+    return mix(mix(v.w, v.z, i == 2), mix(v.y, v.x, i == 0), i < 2);
 }
 
 int lane(ivec4 v, int i) {
-    return i < 2 ? (i == 0 ? v.x : v.y) : (i == 2 ? v.z : v.w);
+    ivec4 kept = v & -ivec4(equal(ivec4(i), ivec4(0, 1, 2, 3)));
+    return kept.x | kept.y | kept.z | kept.w;
 }

@@ -1,4 +1,4 @@
-"""GPUPixelOps as tests want it: a read of anything that no draw wrote gives NaN."""
+"""GPUPixelOps as tests want it: a read of anything that no draw wrote, or from outside a texture, gives NaN."""
 
 import dataclasses
 import os
@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from pixelops.gl.context import Context
+from pixelops.gl.families import NVIDIA
 from pixelops.gl.texture import MARGIN
 from pixelops.gpu.ops import GPUPixelOps
 from pixelops.gpu.pool import TexturePool
@@ -25,11 +26,12 @@ class PoisonedPool(TexturePool):
         return textures
 
 
-def poisoned_ops(precision="fp32", es=None, **limits):
+def poisoned_ops(precision="fp32", es=None, family=NVIDIA, **limits):
     """A software rasteriser gets the plans and shaders of a GPU here. A plain GPUPixelOps() has its own."""
     context = Context(es=os.environ.get("PIXELOPS_GL") == "es" if es is None else es)
     assert es is not None or context.version.startswith(FLOOR.version), context.version
-    as_hardware = {"software": False, "barriers": "GL_ARB_texture_barrier" in context.gl.extensions}
+    barriers = "GL_ARB_texture_barrier" in context.gl.extensions and not family.tiler
+    as_hardware = {"software": False, "barriers": barriers, "family": family}
     context.limits = dataclasses.replace(context.limits, **as_hardware | FLOOR.limits | limits)
     enforce_limits(context)
     return GPUPixelOps(precision=precision, pool=PoisonedPool(context))

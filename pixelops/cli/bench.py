@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import dataclasses
 import functools
 import json
 import time
@@ -26,6 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="an .onnx file or a built-in model")
     add_shape_argument(parser)
     parser.add_argument("--prepare", action="store_true", help="first tune for many runs, as session.prepare does")
+    parser.add_argument(
+        "--compile-only", action="store_true", help="only compile, and report the time and the driver's messages"
+    )
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.add_argument("--shaders", metavar="FOLDER", type=Path, help="write each step's shaders into a new folder")
     add_device_arguments(parser)
@@ -39,6 +43,8 @@ def run(args: argparse.Namespace) -> int:
 
     if args.shaders and (args.device == "cpu" or args.shaders.exists()):
         raise InputError("--shaders needs the GPU, and the name of a folder that does not exist yet.")
+    if args.compile_only:
+        return _print(args, *_compile_only(args))
     ops = choose_ops("gpu" if args.shaders else args.device, args.precision)
     session = InferenceSession(find_model(args.model), ops=ops)
     shapes = input_shapes(session, args.shape)
@@ -65,8 +71,36 @@ def run(args: argparse.Namespace) -> int:
         if args.shaders:
             _write_shaders(gpu, work, args.shaders)
         facts, lines = facts | more_facts, lines + more_lines
+    return _print(args, facts, lines)
+
+
+def _print(args: argparse.Namespace, facts: dict[str, Any], lines: list[str]) -> int:
     print(json.dumps(facts, indent=2) if args.json else "\n".join(map(printable, lines)))
     return 0
+
+
+def _compile_only(args: argparse.Namespace) -> Report:
+    from pixelops.filters.builtin import find_model
+    from pixelops.runtime.profiling import compiling_only
+    from pixelops.runtime.session import InferenceSession
+
+    if args.device == "cpu":
+        raise InputError("--compile-only compiles shaders, so it cannot go with --device cpu.")
+    with compiling_only(args.precision) as (ops, programs):
+        session = InferenceSession(find_model(args.model), ops=ops)
+        shapes = input_shapes(session, args.shape)
+        if args.prepare:
+            session.prepare(shapes)
+        work = functools.partial(session.run, None, _feeds(session, shapes))
+        _write_shaders(ops, work, args.shaders) if args.shaders else work()
+    total, family = sum(program.compile_s for program in programs), ops.engine.context.limits.family.name
+    facts = {"model": args.model, "shapes": shapes, "renderer": ops.renderer, "family": family, "compile_s": total}
+    lines = [f"Model: {args.model}", f"Renderer: {ops.renderer}, with the kernels of family {family}"]
+    for program in programs:
+        lines.append(f"{program.compile_s:7.2f} s  {program.label}")
+        lines += [f"{'':13}{line}" for message in program.messages for line in message.splitlines() if line]
+    lines.append(f"{total:7.2f} s  of CPU time for {len(programs)} programs. No result was checked.")
+    return facts | {"programs": [dataclasses.asdict(program) for program in programs]}, lines
 
 
 def _feeds(session: InferenceSession, shapes: dict[str, tuple[int, ...]]) -> dict[str, Any]:

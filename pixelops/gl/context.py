@@ -18,13 +18,14 @@ import glcontext
 import moderngl
 
 from pixelops.gl import raw
+from pixelops.gl.compilations import Compilations
 from pixelops.gl.current import Binding, current, switch
 from pixelops.gl.egl import EglContext
+from pixelops.gl.families import family_of, is_software
 from pixelops.gl.limits import Limits
 from pixelops.gl.memory import Memory, default_limit
 from pixelops.support.errors import DeviceError, DeviceMemoryError, InputError
 
-SOFTWARE = ("llvmpipe", "softpipe", "swiftshader", "software", "basic render")
 REMEDY = {
     "win32": "Install the GPU maker's driver: the one that comes with Windows has no OpenGL 3.",
     "darwin": "Ask the window for a core profile: a legacy one stops at OpenGL 2.1.",
@@ -51,6 +52,8 @@ def _create(es: bool, gpu: int) -> Any:
     attempts: list[Callable[[], Any]] = []
     if sys.platform not in ("win32", "darwin"):
         attempts.append(lambda: EglContext(es=es, gpu=gpu))
+    elif es:
+        raise DeviceError("OpenGL ES needs EGL, which pixelops uses only on Linux. Unset PIXELOPS_GL.")
     if not es and not gpu:
         native = glcontext.default_backend
         attempts += [lambda v=v: native()(mode="standalone", glversion=v) for v in (330, 310)]  # type: ignore[misc]
@@ -107,12 +110,13 @@ class Context:
         self._depth = 0
         self.lost = False
         self._paused_collector = False
+        self.checks_results = True  # False for a device that only compiles
+        self.compilations: Compilations | None = None  # while somebody wants to know
 
     def _describe(self, loader: Any) -> None:
-        self.renderer: str = (self.raw.string(raw.RENDERER) or b"").decode(errors="replace")
-        self.version: str = (self.raw.string(raw.VERSION) or b"").decode(errors="replace")
+        self.renderer, self.version = self.raw.text(raw.RENDERER), self.raw.text(raw.VERSION)
         self.es = self.version.startswith("OpenGL ES")
-        self.software = any(word in self.renderer.lower() for word in SOFTWARE)
+        self.software = is_software(self.renderer)
         # moderngl would call functions that an older driver lacks, and crash.
         if [*map(int, re.findall(r"\d+", self.version)[:2])] < [3, 0 if self.es else 1]:
             raise DeviceError(f"{self.renderer} offers only OpenGL {self.version}, not 3.1 or ES 3.0. {REMEDY}")
@@ -128,8 +132,12 @@ class Context:
         self.has_fences = self.es or code >= 320 or "GL_ARB_sync" in extensions
         timers = not self.es and (code >= 330 or "GL_ARB_timer_query" in extensions)
         self.has_clock = timers and self.raw.timestamp_bits() > 0
-        self.limits = Limits.read(self.raw, code, extensions, es=self.es, software=self.software)
-        self.memory = Memory(self.gl, default_limit(self.raw, extensions))
+        family = family_of(self.raw.text(raw.VENDOR), self.renderer, self.version)
+        self.limits = Limits.read(self.raw, code, extensions, family, es=self.es, software=self.software)
+        self.memory = Memory(self.gl, default_limit(self.raw, extensions, self.limits))
+        self._errors()  # a refused query has been given a safe answer
+        # Zink can let an upload overtake the clearing of its texture.
+        self.waits_to_upload = self.renderer.startswith("zink")
         self.was_reset: Callable[[], int] = lambda: 0
         for extension in ROBUSTNESS.keys() & extensions:
             self.was_reset = self.raw.function(f"glGetGraphicsResetStatus{ROBUSTNESS[extension]}", result=c_uint)

@@ -13,9 +13,13 @@ from typing import Any, Protocol
 import moderngl
 
 from pixelops.gl import raw
+from pixelops.gl.families import NVIDIA
+from pixelops.gl.limits import Limits
 from pixelops.support.errors import DeviceMemoryError, InputError
 
-DEDICATED_KILOBYTES = 0x9047
+DEDICATED_KILOBYTES, REACHABLE_KILOBYTES = 0x9047, 0x9048
+PLAUSIBLE_BYTES = range(2**24, 2**39)
+LARGEST_RESERVE = 2**31  # what the firmware sets aside for an integrated GPU, which reports that as its own memory
 DEDICATED_SHARE, SHARED_SHARE = 0.75, 0.5
 UNKNOWN_BYTES = 2 * 10**9
 
@@ -24,12 +28,23 @@ class Cache(Protocol):
     def clear(self) -> None: ...
 
 
-def default_limit(gl: raw.Raw, extensions: set[str]) -> float:
+def default_limit(gl: raw.Raw, extensions: set[str], limits: Limits) -> float:
     """Bytes. A GPU that reports no memory of its own mostly shares the machine's."""
     if setting := os.environ.get("PIXELOPS_MEMORY"):
         return checked_limit(setting, "PIXELOPS_MEMORY")
-    if "GL_NVX_gpu_memory_info" in extensions and (kilobytes := gl.integer(DEDICATED_KILOBYTES)) > 0:
-        return DEDICATED_SHARE * kilobytes * 1024
+    if limits.software or "GL_NVX_gpu_memory_info" not in extensions:
+        return _shared_limit()
+    own, reachable = (1024 * gl.integer(name) for name in (DEDICATED_KILOBYTES, REACHABLE_KILOBYTES))
+    if own not in PLAUSIBLE_BYTES:
+        return _shared_limit()
+    if limits.family is NVIDIA or (own > LARGEST_RESERVE and not limits.family.tiler):
+        return DEDICATED_SHARE * own
+    if reachable in PLAUSIBLE_BYTES and reachable > own:
+        return max(DEDICATED_SHARE * own, min(DEDICATED_SHARE * reachable, _shared_limit()))
+    return min(DEDICATED_SHARE * own, _shared_limit())
+
+
+def _shared_limit() -> float:
     if sys.platform == "win32":
         return UNKNOWN_BYTES
     return SHARED_SHARE * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import functools
+import hashlib
 import struct
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from importlib import resources
 from typing import Any
 from weakref import WeakValueDictionary
 
 import moderngl
 
+from pixelops.gl.compilations import Compilation
 from pixelops.gl.context import Context
 from pixelops.gl.state import WEIGHTS_BINDING
 from pixelops.support.errors import DeviceError
@@ -34,7 +37,20 @@ def read_glsl(name: str) -> str:
 class Program:
     """A fragment shader that covers the viewport. The sampler named `T3` reads texture unit 3."""
 
-    def __init__(self, context: Context, source: str) -> None:
+    def __init__(self, context: Context, source: str, label: str = "") -> None:
+        log, entry = context.compilations, Compilation(label)
+        if log is not None:
+            log.append(entry)
+        with nullcontext() if log is None else log.working_on(entry):
+            self._link(context, source)
+        draw = functools.partial(self._triangle.render, moderngl.TRIANGLES, 3)
+        self.draw: Callable[[], object] = draw if log is None else log.watching(entry, draw)
+
+    @functools.cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.source.encode()).hexdigest()
+
+    def _link(self, context: Context, source: str) -> None:
         header = ES_HEADER if context.es else DESKTOP_HEADER
         fine = "dFdx" in source and "GL_ARB_derivative_control" in context.gl.extensions
         try:
@@ -56,7 +72,6 @@ class Program:
                 context.claim_units(int(name[1:]) + 1)
             elif isinstance(block := program[name], moderngl.UniformBlock):
                 block.binding = WEIGHTS_BINDING
-        self.draw = functools.partial(self._triangle.render, moderngl.TRIANGLES, 3)
 
     def write(self, name: str, data: bytes) -> None:
         """Fill a uniform array now."""
@@ -84,12 +99,12 @@ class Programs:
         self._special: Lru[Program] = Lru(MOST_SPECIAL)
         self._alive: WeakValueDictionary[str, Program] = WeakValueDictionary()
 
-    def get(self, source: str, *, special: bool = False) -> Program:
+    def get(self, source: str, label: str = "", *, special: bool = False) -> Program:
         """A `special` program has one model's weights in it. It is large, and of no use once that model is gone."""
 
         def find() -> Program:
             if (program := self._alive.get(source)) is None:
-                program = self._alive[source] = Program(self.context, source)
+                program = self._alive[source] = Program(self.context, source, label)
                 self.compiled += 1
             return program
 

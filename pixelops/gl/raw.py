@@ -14,7 +14,7 @@ READ_FRAMEBUFFER, DRAW_FRAMEBUFFER, COLOR_BUFFER_BIT, NEAREST = 0x8CA8, 0x8CA9, 
 ARRAY_BUFFER, PIXEL_PACK_BUFFER, PIXEL_UNPACK_BUFFER, DITHER = 0x8892, 0x88EB, 0x88EC, 0x0BD0
 TEXTURE0, TEXTURE_2D, TEXTURE_2D_ARRAY, TEXTURE_BUFFER = 0x84C0, 0x0DE1, 0x8C1A, 0x8C2A
 RGBA, RGBA_INTEGER, UNSIGNED_BYTE, INT, FLOAT = 0x1908, 0x8D99, 0x1401, 0x1404, 0x1406
-RENDERER, VERSION, TIMESTAMP, QUERY_COUNTER_BITS = 0x1F01, 0x1F02, 0x8E28, 0x8864
+VENDOR, RENDERER, VERSION, TIMESTAMP, QUERY_COUNTER_BITS = 0x1F00, 0x1F01, 0x1F02, 0x8E28, 0x8864
 
 PROTOTYPE = getattr(ctypes, "WINFUNCTYPE", ctypes.CFUNCTYPE)
 
@@ -70,8 +70,13 @@ class Raw:
         return PROTOTYPE(result, *arguments)(address) if address else missing
 
     def integer(self, name: int) -> int:
+        """Zero if the driver refuses to say."""
+        self._value.value = 0
         self.get_integers(name, self._address)
         return self._value.value
+
+    def text(self, name: int) -> str:
+        return (self.string(name) or b"").decode(errors="replace")
 
     def integers(self, name: int, count: int) -> list[int]:
         values = (c_int * count)()
@@ -80,6 +85,7 @@ class Raw:
 
     def timestamp_bits(self) -> int:
         """A driver may have timer queries and yet no timestamps."""
+        self._value.value = 0
         self.function("glGetQueryiv", c_uint, c_uint, c_void_p)(TIMESTAMP, QUERY_COUNTER_BITS, self._address)
         return self._value.value
 

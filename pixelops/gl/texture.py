@@ -97,17 +97,23 @@ class Texture:
         flat = np.ascontiguousarray(values, self.spec.format.dtype).reshape(-1)
         rows, rest = divmod(flat.size, 4 * width)
         if rows:
-            self.array.write(flat[: flat.size - rest], (MARGIN, MARGIN, 0, width, rows, 1))
+            self.write_area(flat[: flat.size - rest], (MARGIN, MARGIN, 0, width, rows, 1))
         if rest:
             last = np.zeros(-(-rest // 4) * 4, flat.dtype)
             last[:rest] = flat[-rest:]
-            self.array.write(last, (MARGIN, MARGIN + rows, 0, last.size // 4, 1, 1))
+            self.write_area(last, (MARGIN, MARGIN + rows, 0, last.size // 4, 1, 1))
 
-    def read(self, width: int, height: int, layer: int = 0) -> np.ndarray:
+    def write_area(self, values: np.ndarray, area: tuple[int, int, int, int, int, int]) -> None:
+        """`area` is the first column, row and layer, and how many there are of each."""
+        if self.context.waits_to_upload:
+            self.context.gl.finish()
+        self.array.write(values, area)
+
+    def read(self, width: int, height: int, layer: int = 0, origin: tuple[int, int] = CORNER) -> np.ndarray:
         """One layer, as a flat array."""
         values = self.room_for(width, height)
         values[:HEAD] = 0  # a lost context may write nothing
-        self._read_to(values.ctypes.data, layer, *CORNER, width, height)
+        self._read_to(values.ctypes.data, layer, *origin, width, height)
         return values
 
     def room_for(self, width: int, height: int) -> np.ndarray:
@@ -122,7 +128,7 @@ class Texture:
             self.context.raw.bind_buffer(raw.PIXEL_PACK_BUFFER, 0)
 
     def _read_to(self, address: int, layer: int, *area: int) -> None:
-        self.target(layer + 1)
+        self.target(self.spec.layers if layer else 1)
         self.context.raw.read_buffer(raw.COLOR_ATTACHMENT0 + layer)
         _, _, pixel_format, pixel_type = self._held
         self.context.raw.read_pixels(*area, pixel_format, pixel_type, address)
@@ -155,5 +161,7 @@ class Witness:
     def vouch_for(self, values: np.ndarray) -> None:
         """Raise if values that have just been read come from a lost context."""
         context = self._texture.context
+        if not context.checks_results:
+            return
         if context.was_reset() or not (np.count_nonzero(values[:HEAD]) or self._texture.read(1, 1).all()):
             context.lose()

@@ -88,7 +88,7 @@ class Canvas:
         return reader
 
     def _compile(self, reader: Reader, source: str) -> Conversion:
-        program = self.engine.resources.programs.get(source)
+        program = self.engine.resources.programs.get(source, "Picture")
         return Conversion(program, program.setters(reader.uniforms()))
 
     def _from_texture(self, stored: Stored, srgb: bool) -> Conversion:

@@ -45,6 +45,7 @@ class Draw:
     """A step whose textures have no numbers yet."""
 
     node: Node
+    heart: Node | None
     layers: int
     label: str
     multiplies: int
@@ -69,7 +70,7 @@ def write_draw(
 ) -> Draw:
     layout = target.layout
     width, height, layers = layout.extent
-    draw = Draw(node, layers, _label(node, heart), _multiplies(heart))
+    draw = Draw(node, heart, layers, _label(node, heart), _multiplies(heart))
     rounding = resources.rounding if target.format is FLOAT16 else Rounding(False, False)
     kernel = heart.op.kernel if heart and isinstance(heart.op, Convolve) else None
     literal = kernel is not None and kernel.weights == "literal"
@@ -77,7 +78,8 @@ def write_draw(
     def compiled(group: int, viewport: Viewport) -> Pass:
         reader = Reader(stored, resources.context.limits, resources.half, target.origin)
         try:
-            program = resources.programs.get(_source(reader, node, heart, target, group, rounding), special=literal)
+            source = _source(reader, node, heart, target, group, rounding)
+            program = resources.programs.get(source, draw.label, special=literal)
         except DeviceError as error:
             if kernel and not isinstance(error, DeviceMemoryError) and not resources.context.lost:
                 raise KernelError(kernel, str(error)) from error

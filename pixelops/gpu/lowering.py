@@ -40,6 +40,7 @@ class Convolve(Conv):
 
     kernel: ConvKernel
     problem: ConvProblem
+    weights: Node  # as the model has them, to check the kernel with
 
 
 def conv_problem(conv: Conv, x: Node, w: Node) -> ConvProblem:
@@ -112,7 +113,7 @@ def lower(order: Sequence[Node], kernels: Mapping[Node, ConvKernel]) -> dict[Nod
             )
             table = kernel.arrange(problem, w)
             table = _narrow(table if isinstance(table.op, Constant) else copy_node(table, 2))
-            op, inputs = Convolve(op.windows, op.group, op.axis, kernel, problem), [x, table]
+            op, inputs = Convolve(op.windows, op.group, op.axis, kernel, problem, w), [x, table]
         elif isinstance(op, MatMul):
             inputs = [matrix(x) for x in inputs]
         new = lowered[node] = Node(op, inputs, node.shape, node.dtype) if inputs else node

@@ -8,7 +8,7 @@ import numpy as np
 
 from pixelops.gl.texture import BYTES, FLOAT16, FLOAT32, INT32, Format
 from pixelops.gpu.allocation import assign, keep_framebuffers
-from pixelops.gpu.draws import write_draw
+from pixelops.gpu.draws import Draw, write_draw
 from pixelops.gpu.fusion import fuse, loops
 from pixelops.gpu.kernels.conv import ConvKernel
 from pixelops.gpu.kernels.matmul import matmul_block
@@ -25,6 +25,9 @@ from pixelops.support.tensor import Shape, is_float
 MOST_SAMPLERS = 16
 LARGE = 2**16  # elements, from which a block repays the longer compiling
 
+# Looks over a new plan while its graph is still known: the draw behind each step, and where each tensor lies.
+Review = Callable[[Plan, Sequence[Draw], Mapping[Node, Stored]], object]
+
 
 def flat(shape: Shape, dtype: np.dtype, texture_side: int) -> Stored:
     """How a tensor crosses the bus."""
@@ -38,6 +41,7 @@ def make_plan(
     outputs: Collection[Node],
     wanted: Collection[Node],
     kernels: Mapping[Node, ConvKernel],
+    review: Review | None = None,
 ) -> Plan:
     """Plan the nodes of `order`. Those in `wanted` are results too, if they get a texture anyway."""
     lowered = lower(order, kernels)
@@ -68,13 +72,16 @@ def make_plan(
     steps = [draw.step(numbers) for draw in draws]
     if limits.barriers:
         keep_framebuffers(steps)
-    return Plan(
+    plan = Plan(
         [spec_of(node.op) for node in inputs],
         constants,
         pooled,
         steps,
         {place: Result(stored[node], numbers[node], node.wide) for place, node in results.items()},
     )
+    if review:
+        review(plan, draws, stored)
+    return plan
 
 
 def _reads(graph: Sequence[Node], drawn: Collection[Node]) -> dict[Node, set[Node]]:
@@ -112,12 +119,13 @@ def _choose_layouts(graph: Sequence[Node], hearts: dict[Node, Node | None], reso
             layouts[node] = Flat.of(node.shape, limits.texture_side)
             continue
         if heart is None:
-            own = Block(1, 2, 2) if node in sharing and len(node.shape) == 4 and node.size >= LARGE else Block()
+            shares = node in sharing and len(node.shape) == 4 and node.size >= LARGE
+            own = Block(1, 2, 2) if shares and limits.block_texels >= 4 else Block()
             block, quad = (SINGLE, SINGLE) if node in looping else asked.get(node, (own, SINGLE))
         elif isinstance(heart.op, Convolve):
             block, quad = heart.op.kernel.block, heart.op.kernel.quad
         else:
-            block, quad = matmul_block(node.shape, limits.outputs), SINGLE
+            block, quad = matmul_block(node.shape, limits.block_texels), SINGLE
         axis = default_axis(node.shape) if node.axis is None else node.axis
         layouts[node] = Packed.of(node.shape, axis, block, limits.texture_side, quad, wide=limits.software)
     return layouts

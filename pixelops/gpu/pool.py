@@ -9,6 +9,7 @@ import numpy as np
 
 from pixelops.gl.context import Context
 from pixelops.gl.texture import Spec, Texture, Witness
+from pixelops.gl.transfers import check_transfers
 
 IDLE_BYTES = 128 * 2**20  # kept at the least; more if a plan needs more
 IDLE_SIZES = 256
@@ -22,6 +23,7 @@ class TexturePool:
         # A tensor in a reference cycle would otherwise take its texture along: finalised, and then returned for reuse.
         self._lent: set[Texture] = set()
         with context:
+            check_transfers(context)
             self.witness = Witness(context)
             context.memory.pools.add(self)
 

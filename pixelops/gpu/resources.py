@@ -19,6 +19,7 @@ from pixelops.gpu.kernels.library import Library
 from pixelops.gpu.layout import Line
 from pixelops.gpu.pace import Pace
 from pixelops.gpu.tables import Table
+from pixelops.support.lru import Lru
 
 
 class Rounding(NamedTuple):
@@ -33,8 +34,10 @@ class Resources:
         self.context, self.half = context, half and context.limits.float_bits >= 16
         self.pace = Pace(context)
         self.programs = Programs(context)
-        self.library = Library(context.limits, context.software, self.half)
+        self.library = Library(context.limits, self.half)
         self.chooser = Chooser(self.library)
+        # Whether the driver passed each check, by a program's digest or the name of a feature.
+        self.verdicts: Lru[bool] = Lru(4096)
         # By content, so that the plans for a model's different input sizes hold its weights once.
         self._uploaded: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
 
@@ -43,7 +46,7 @@ class Resources:
         texture = Texture(self.context, Spec(1, 1, 1, FLOAT16))
         texture.target(1)
         self.context.raw.viewport(MARGIN, MARGIN, 1, 1)
-        self.programs.get(read_glsl("rounding.frag")).draw()
+        self.programs.get(read_glsl("rounding.frag"), "Check of rounding").draw()
         near_one, too_large, *_ = texture.read(1, 1)
         return Rounding(bool(near_one == 1), bool(np.isfinite(too_large)))
 

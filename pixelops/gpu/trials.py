@@ -1,4 +1,4 @@
-"""Tries one convolution kernel on this driver, apart from any model: is it right, and how fast is it?"""
+"""Tries one convolution kernel on this driver, apart from any model: how fast is it?"""
 
 from __future__ import annotations
 
@@ -7,9 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pixelops.cpu.ops import CPUOps
 from pixelops.gl.texture import FLOAT16, FLOAT32
-from pixelops.gpu.draws import KernelError
 from pixelops.gpu.index import ceil_div
 from pixelops.gpu.kernels.choice import Trial
 from pixelops.gpu.kernels.conv import ConvKernel, ConvProblem
@@ -19,47 +17,17 @@ from pixelops.gpu.lowering import TWICE
 from pixelops.gpu.node import Conv, Node, Stored, constant_node, in_order, view_node
 from pixelops.gpu.pace import TIMINGS, Pace
 from pixelops.gpu.plan import Plan, Step
-from pixelops.gpu.planner import make_plan
+from pixelops.gpu.planner import Review, make_plan
 from pixelops.gpu.pool import Lease, TexturePool
 from pixelops.gpu.resources import Resources
 from pixelops.gpu.timing import seconds, wake
-from pixelops.ops.core.views import Pad, Permute, Reshape, Slice, Windows
-from pixelops.support.tensor import constant
+from pixelops.ops.core.views import Pad, Slice
 
 LONGEST_TRIAL = 0.01  # seconds for one run; a larger layer is tried on fewer rows
 FLOAT = np.dtype(np.float32)
 
 
-def check_kernel(resources: Resources, pool: TexturePool, kernel: ConvKernel) -> None:
-    """Compare a small layer that fills all of the kernel's draw buffers, and two of its tiles, with NumPy.
-
-    The input is uploaded as texels, and the values that come back are compared in order of size. So the kernel is
-    the only shader to compile.
-    """
-    rng, (slices, height, width) = np.random.default_rng(0), kernel.block.times(kernel.quad)
-    window = (3 if kernel.winograd == 2 else 1, 3 if kernel.winograd else 1)
-    steps, lanes = (1, 1) if kernel.quad == SINGLE else (4, 4)
-    size = (2 * height + window[0] - 1, 2 * width + window[1] - 1)
-    texels = rng.random((steps, *size, 4), FLOAT)
-    w = rng.random((4 * slices * (1 if kernel.unrolled else 2), steps * lanes, *window), FLOAT) / (steps * lanes)
-    stacked = (1, lanes, steps * size[0], size[1])
-    views = Reshape((lanes, steps, *size)), Permute((1, 0, 2, 3)), Reshape((1, steps * lanes, *size))
-    x = view_node(constant_node(np.moveaxis(texels[..., :lanes], -1, 0)), *views).op.array
-    expected = np.sort(CPUOps().conv(constant(x), constant(w)).array, None)
-
-    source = Node(Stored(Packed(stacked, 1, SINGLE), FLOAT32), (), stacked, FLOAT)
-    inputs = [view_node(source, *views) if steps > 1 else source, constant_node(w)]
-    y = Node(Conv(Windows(window, (1, 1), (1, 1)), 1, 1), inputs, (1, len(w), 2 * height, 2 * width), FLOAT)
-    plan = make_plan(resources, in_order([y]), [y], (), {y: kernel})
-    ((stored, _, _),), (lease,) = plan.results.values(), plan.run(pool, [texels]).values()
-    columns, rows, layers = stored.layout.extent
-    found = np.sort([lease.texture.read(columns, rows, layer) for layer in range(layers)], None)
-    pool.witness.vouch_for(found)
-    if not np.allclose(found, expected, rtol=0, atol=2e-2 if resources.half else 1e-4):
-        raise KernelError(kernel, f"{resources.context.renderer} gives wrong results in a shader. Use CPUOps.")
-
-
-def trial_plan(resources: Resources, p: ConvProblem, kernel: ConvKernel) -> Plan:
+def trial_plan(resources: Resources, p: ConvProblem, kernel: ConvKernel, review: Review | None = None) -> Plan:
     """A layer with seeded weights, whose input is stored as the kernel likes it."""
     pads = [((span - 1) // 2, span // 2) if p.guarded or p.enlarged else (0, 0) for span in p.windows.spans]
     axes = zip((p.height, p.width), p.windows.strides, p.windows.spans, pads, strict=True)
@@ -71,8 +39,10 @@ def trial_plan(resources: Resources, p: ConvProblem, kernel: ConvKernel) -> Plan
     x = Node(Stored(layout, FLOAT16 if resources.half else FLOAT32), (), shape, FLOAT)
     x = view_node(x, TWICE) if p.enlarged else x
     x = view_node(x, Pad(((0, 0), (0, 0), *pads)))
-    w = constant_node(np.random.default_rng(0).random((p.channels, p.depth, *p.windows.size), FLOAT))
+    w = constant_node(np.random.default_rng(0).random((p.channels, p.depth, *p.windows.size), FLOAT) - 0.5)
     y = Node(Conv(p.windows, p.group, 1), [x, w], (p.batch, p.channels, *p.windows.positions(x.shape)), FLOAT)
+    if review:
+        return make_plan(resources, in_order([y]), [y], (), {y: kernel}, review)
     # A draw reads the result, as in a model. Bare repeats would overlap, which flatters kernels with few fragments.
     corner = view_node(y, Slice((range(1),) * 4))
     return make_plan(resources, in_order([corner]), [y, corner], (), {y: kernel})
@@ -110,6 +80,11 @@ def time_kernels(resources: Resources, pool: TexturePool, trials: Sequence[Trial
 def _sample(p: ConvProblem, offer: Offer) -> tuple[ConvProblem, float]:
     """A part of the layer that is quick to compile and to run, and how many times longer the whole takes."""
     programs = offer.counts.programs if p.group == 1 else 1
-    channels = p.channels if programs == 1 else 4 * offer.kernel.block.slices
     rows = min(p.height, 16 * math.ceil(p.height * LONGEST_TRIAL * programs / offer.run / 16))
-    return p._replace(channels=channels, height=rows), programs * p.height / rows
+    return part_of(p, offer.kernel, rows, p.width), programs * p.height / rows
+
+
+def part_of(p: ConvProblem, kernel: ConvKernel, height: int, width: int) -> ConvProblem:
+    """The layer at no more than this size, and with no more channels than one of the kernel's programs draws."""
+    channels = min(p.channels, 4 * kernel.block.slices) if kernel.unrolled and p.group == 1 else p.channels
+    return p._replace(channels=channels, height=min(p.height, height), width=min(p.width, width))

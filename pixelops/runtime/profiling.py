@@ -10,11 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixelops.gl.context import Context
+from pixelops.gl.compilations import Compilations
+from pixelops.gl.context import Context, open_context
 from pixelops.gl.programs import Program, read_glsl
 from pixelops.gl.texture import FLOAT16, FLOAT32, MARGIN, Spec, Texture
 from pixelops.gpu.ops import GPUPixelOps
 from pixelops.gpu.plan import Step
+from pixelops.gpu.pool import TexturePool
 from pixelops.gpu.timing import seconds, wake
 
 CEILING_FLOPS = 2 * 16 * 16 * 8 * 4  # in one fragment of ceiling.frag
@@ -91,6 +93,19 @@ class Meter:
             self._program.draw()
             context.gl.finish()
             return CEILING_FLOPS * self._side**2 / (time.perf_counter() - start)
+
+
+@contextmanager
+def compiling_only(precision: str) -> Iterator[tuple[GPUPixelOps, Compilations]]:
+    """Ops that check no result, and so work on a device that draws nothing, and the log of what they compile."""
+    context = open_context()
+    try:
+        context.checks_results = False
+        with context:
+            context.compilations = Compilations(context.raw, context.gl.extensions, es=context.es)
+        yield GPUPixelOps(precision=precision, pool=TexturePool(context)), context.compilations
+    finally:
+        context.close()
 
 
 @contextmanager

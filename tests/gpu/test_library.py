@@ -8,6 +8,7 @@ import pytest
 
 from benchmarks.graphs import GRAPHS, build
 from pixelops import GPUPixelOps, InferenceSession
+from pixelops.gl.families import NVIDIA
 from pixelops.gl.limits import Limits
 from pixelops.gpu.kernels.choice import Chooser, Layer
 from pixelops.gpu.kernels.conv import ConvProblem
@@ -16,11 +17,11 @@ from pixelops.ops.core.views import Windows
 from pixelops.support.horizon import expecting
 from tests.floor.drivers import LOWEST_LIMITS
 
-LIMITS = Limits(texture_side=16384, draw_buffers=8, samplers=16, block_bytes=65536, block_alignment=256)
+LIMITS = Limits(texture_side=16384, draw_buffers=8, samplers=16, block_bytes=65536, block_alignment=256, family=NVIDIA)
 
 
 def on_hardware():
-    return Chooser(Library(LIMITS, software=False, half=False))
+    return Chooser(Library(LIMITS, half=False))
 
 
 def layer(depth, channels, side, window=3, fixed=True):
@@ -74,7 +75,7 @@ def test_a_measurement_overrules_the_estimate():
 
 def test_some_kernel_serves_every_ordinary_layer_under_the_lowest_limits():
     limits = Limits(**LOWEST_LIMITS | {"texture_side": 2**16}, block_alignment=256)  # so that the weights have room
-    library = Library(limits, software=False, half=False)
+    library = Library(limits, half=False)
     for depth, channels, window in itertools.product((1, 3, 64, 2048), (1, 10, 2048), (1, 3, 11, 31)):
         assert library.offers(layer(depth, channels, 20, window).problem)
 

@@ -43,6 +43,7 @@ class ConvKernel:
     block: Block
     winograd: int = 0  # along this many axes, x first
     quad: Block = SINGLE  # the four blocks that a square of fragments works on together
+    rolled: int = 0  # always loop along this many axes of the window, y first, for a short text and few registers
 
     @property
     def unrolled(self) -> bool:
@@ -56,7 +57,8 @@ class ConvKernel:
 
     def __str__(self) -> str:
         quad = f" quad {self.quad}" * (self.quad != SINGLE)
-        return f"{self.weights} {self.block}{quad}" + ("", " winograd-x", " winograd")[self.winograd]
+        form = ("", " winograd-x", " winograd")[self.winograd] + ("", " by rows", " by taps")[self.rolled]
+        return f"{self.weights} {self.block}{quad}{form}"
 
     def sharers(self, p: ConvProblem) -> Block:
         """Each fragment of a quad takes a quarter of the input channels, for the blocks of all four.
@@ -98,15 +100,18 @@ class ConvKernel:
             return False
         if not fits((ceil_div(p.channels, 4 * slices), row, 4), 2, limits.texture_side):
             return False
-        rows = p.windows.size[0] if self.loops_over_rows(p) else 1
-        steps = (rows + 1) * ceil_div(self.depth(p), 4)
-        return self.multiplies(p) * min(p.depth, 4) <= 2 * LONGEST_BODY * rows and steps <= limits.loop_steps // 2
+        rows, columns = self.loops(p)
+        steps = (rows * (columns + (columns > 1)) + 1) * ceil_div(self.depth(p), 4)
+        short = self.multiplies(p) * min(p.depth, 4) <= 2 * LONGEST_BODY * rows * columns
+        return short and steps <= limits.loop_steps // 2
 
-    def taps(self, p: ConvProblem, *, one_row: bool = False) -> tuple[Taps, Taps]:
-        (rows, columns), strides, dilations = p.windows.size, p.windows.strides, p.windows.dilations
+    def taps(self, p: ConvProblem, loops: tuple[int, int] = (1, 1)) -> tuple[Taps, Taps]:
+        """Of the whole window, or of one step of the `loops` over it."""
+        rows, columns = (size // steps for size, steps in zip(p.windows.size, loops, strict=True))
+        strides, dilations = p.windows.strides, p.windows.dilations
         _, height, width = self.span(p)
         return (
-            taps_of(height, 1 if one_row else rows, strides[0], dilations[0], self.winograd == 2, p.enlarged),
+            taps_of(height, rows, strides[0], dilations[0], self.winograd == 2, p.enlarged),
             taps_of(width, columns, strides[1], dilations[1], self.winograd >= 1, p.enlarged),
         )
 
@@ -115,8 +120,11 @@ class ConvKernel:
         down, across = self.taps(p)
         return down.multiplies * across.multiplies * min(4 * self.span(p).slices, p.channels)
 
-    def loops_over_rows(self, p: ConvProblem) -> bool:
-        return not self.unrolled and self.winograd < 2 and self.multiplies(p) * min(p.depth, 4) > LONGEST_BODY
+    def loops(self, p: ConvProblem) -> tuple[int, int]:
+        """The steps of its loops over the window's rows and columns. An axis that is written out has one."""
+        long = not self.unrolled and self.winograd < 2 and self.multiplies(p) * min(p.depth, 4) > LONGEST_BODY
+        rows, columns = p.windows.size
+        return rows if long or self.rolled else 1, columns if self.rolled == 2 else 1
 
     def row_texels(self, p: ConvProblem) -> int:
         """The weights of one group of output slices."""

@@ -77,8 +77,8 @@ SOFTWARE = Figures(
 
 def counts(kernel: ConvKernel, p: ConvProblem) -> Counts:
     span, depth, literal = kernel.span(p), kernel.depth(p), kernel.weights == "literal"
-    rows = p.windows.size[0] if kernel.loops_over_rows(p) else 1
-    down, across = kernel.taps(p, one_row=rows > 1)
+    rows = math.prod(kernel.loops(p))
+    down, across = kernel.taps(p, kernel.loops(p))
     place = kernel.block.times(kernel.quad)
     groups, steps = ceil_div(p.channels, 4 * place.slices), ceil_div(depth, 4) * rows
     lanes = 4 * span.slices if p.depthwise else depth

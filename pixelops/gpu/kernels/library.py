@@ -36,6 +36,7 @@ CONV_KERNELS = [
     *_family("literal", 1, (2, 1, 2), (3, 1, 2), (4, 1, 2), (2, 2, 2)),
     *_family("literal", 2, (2, 2, 2)),
 ]
+SMALL_KERNELS = [ConvKernel("block", Block(1, 1, 2), rolled=2), ConvKernel("texture", Block(1, 1, 2), rolled=2)]
 
 LONGEST_COMPILE = 4  # seconds for one layer, whatever it would gain
 PIECES = (2, 3, 4, 6, 8, 12, 16)
@@ -52,16 +53,19 @@ class Offer(NamedTuple):
 
 
 class Library:
-    def __init__(self, limits: Limits, software: bool, half: bool) -> None:
-        self.kernels = list(CONV_KERNELS)
-        self.checked: set[ConvKernel] = set()
+    def __init__(self, limits: Limits, half: bool) -> None:
+        self.kernels = list(CONV_KERNELS if limits.family.timed else SMALL_KERNELS)
         self.limits, self.half = limits, half
-        self.figures = costs.SOFTWARE if software else costs.HARDWARE
+        self.figures = costs.SOFTWARE if limits.software else costs.HARDWARE
         self._offers: Lru[list[Offer]] = Lru(1024)
         self._cuts: Lru[tuple[float, int]] = Lru(1024)
 
     def withdraw(self, kernel: ConvKernel) -> None:
         self.kernels.remove(kernel)
+        self.narrow(self.limits)
+
+    def narrow(self, limits: Limits) -> None:
+        self.limits = limits
         self._offers.clear()
         self._cuts.clear()
 

@@ -12,10 +12,10 @@ from pixelops.gpu.reader import Reader
 LONGEST_PRODUCT = 4096  # a longer inner axis is cut up, and the pieces are added
 
 
-def matmul_block(shape: tuple[int, ...], draw_buffers: int) -> Block:
+def matmul_block(shape: tuple[int, ...], texels: int) -> Block:
     """Each fetch of the right operand is shared by the rows, and each of the left by the slices."""
-    rows = 1 if shape[-2] < 3 else 4
-    return Block(2 if rows == 4 and shape[-1] >= 32 and draw_buffers >= 8 else 1, 1, rows)
+    rows = 1 if shape[-2] < 3 else min(4, texels)
+    return Block(2 if rows == 4 and shape[-1] >= 32 and texels >= 8 else 1, 1, rows)
 
 
 def emit_matmul(reader: Reader, a: Node, b: Node, layout: Packed) -> list[str]:

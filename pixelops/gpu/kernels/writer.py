@@ -71,8 +71,8 @@ class _Writer:
         self.cell, self.member = (
             (layout.cell(reader), ZERO) if alone else (layout.quad_cell(reader), layout.member(reader))
         )
-        self.rows = p.windows.size[0] if kernel.loops_over_rows(p) else 1
-        self.down, self.across = kernel.taps(p, one_row=self.rows > 1)
+        self.rows, self.columns = kernel.loops(p)
+        self.down, self.across = kernel.taps(p, kernel.loops(p))
         self.slices = range(kernel.span(p).slices)
         places = itertools.product(self.slices, range(self.down.totals), range(self.across.totals))
         self.totals = {place: reader.variable("vec4", "vec4(0)", "sum") for place in places}
@@ -107,22 +107,22 @@ class _Writer:
 
     def _loop(self, count: int) -> AbstractContextManager[Index]:
         """Given a bound that it can see, a driver may unroll a long kernel, and take seconds to compile it."""
-        short = self.kernel.multiplies(self.p) * self.kernel.depth(self.p) <= LONGEST_UNROLLED
+        longest = min(LONGEST_UNROLLED, self.reader.limits.family.code) * (not self.kernel.rolled)
+        short = self.kernel.multiplies(self.p) * self.kernel.depth(self.p) <= longest
         return self.reader.loop(count, "" if short else self.reader.size(count, "steps"))
 
     def _add_slice(self, slice_: Index, lanes: int) -> None:
         """Add what one slice of the input gives to every running sum."""
         taps = list(itertools.product(self.down.products, self.across.products))
         stride = min(4, self.p.depth)
-        with self._loop(self.rows) as row:
-            first = (slice_ * self.rows + row) * (len(taps) * len(self.slices) * stride)
+        with self._loop(self.rows) as row, self._loop(self.columns) as column:
+            first = ((slice_ * self.rows + row) * self.columns + column) * (len(taps) * len(self.slices) * stride)
             weight = self.weights(first * self.sharers.texels + self.member)
             if self.p.depthwise:
-                operands = [self._operands(self.cell.slice + m, 4, row) for m in self.slices]
+                operands = [self._operands(self.cell.slice + m, 4, row, column) for m in self.slices]
             else:
-                operands = [
-                    self._operands(self._in_own_group(slice_ * self.sharers.texels + self.member), lanes, row)
-                ] * len(self.slices)
+                own = self._in_own_group(slice_ * self.sharers.texels + self.member)
+                operands = [self._operands(own, lanes, row, column)] * len(self.slices)
             for (tap, uses), m in itertools.product(enumerate(taps), self.slices):
                 products = [
                     (self.totals[m, y.total, x.total], operands[m](y.inputs, x.inputs))
@@ -137,10 +137,11 @@ class _Writer:
         p = self.p
         return slice_ + self.cell.slice // (p.channels // p.group // 4) * (p.depth // 4) if p.group > 1 else slice_
 
-    def _operands(self, slice_: Index, lanes: int, row: Index) -> Callable[[Terms, Terms], str]:
+    def _operands(self, slice_: Index, lanes: int, row: Index, column: Index) -> Callable[[Terms, Terms], str]:
         """Names sums of the texels of one slice of the input."""
         cell, windows = self.cell, self.p.windows
-        top, left = cell.y * windows.strides[0] + row * windows.dilations[0], cell.x * windows.strides[1]
+        top = cell.y * windows.strides[0] + row * windows.dilations[0]
+        left = cell.x * windows.strides[1] + column * windows.dilations[1]
         channels = [slice_ * 4 + lane for lane in range(lanes)]
 
         @functools.cache

@@ -1,0 +1,152 @@
+"""What a convolution's draw should give at a few of its elements, worked out in NumPy from the graph."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pixelops.gpu.lowering import Convolve
+from pixelops.gpu.node import Concat, Constant, Node
+from pixelops.ops.core.primitives import Formula
+from pixelops.ops.core.views import Expand, Pad, Permute, Repeat, Reshape, Slice, View
+from pixelops.support.tensor import Shape, is_float
+
+Mesh = Sequence[np.ndarray]  # an array of indices for each axis; they broadcast against one another
+
+# How far these can move is seen by nudging their operands. That is not so for a sine, or for a user's own formula.
+SMOOTH = {"Abs", "Add", "Celu", "Clip", "Copy", "Div", "Elu", "Erf", "Exp", "Gelu", "HardSigmoid", "HardSwish"}
+SMOOTH |= {"LeakyRelu", "Max", "Min", "Mish", "Mul", "Neg", "Normalization", "PRelu", "Relu", "Relu6", "ScalarMad"}
+SMOOTH |= {"Selu", "Sigmoid", "Softplus", "Softsign", "Square", "Sub", "Swish", "Tanh"}
+
+
+class Precision(NamedTuple):
+    """Generous bounds: a right shader must never be taken for a wrong one."""
+
+    relative: float
+    absolute: float
+    largest: float
+
+
+FLOAT32, FLOAT16 = Precision(1e-4, 1e-6, 1e30), Precision(1e-2, 1e-4, 6e4)
+
+
+class Estimate(NamedTuple):
+    value: np.ndarray
+    error: np.ndarray | float = 0.0  # by which a right shader may differ; not finite where nothing can be said
+
+
+class NoExpectationError(Exception):
+    """The draw holds work that is not modelled here."""
+
+
+class Expectation:
+    """`fetch` gives the elements of the nodes that are `stored` in textures."""
+
+    def __init__(self, stored: Container[Node], fetch: Callable[[Node, Mesh], np.ndarray], half: bool) -> None:
+        self._stored, self._fetch, self._half = stored, fetch, half
+
+    def of(self, root: Node, at: Mesh) -> Estimate:
+        known: dict[Node, Estimate] = {}  # a tail such as x * sigmoid(x) reads a node twice
+
+        def elementwise(node: Node) -> Estimate:
+            if node not in known:
+                if node is not root and (node in self._stored or not isinstance(node.op, Formula | Convolve)):
+                    known[node] = Estimate(self._read(node, _broadcast(at, node.shape)))
+                elif isinstance(node.op, Convolve):
+                    known[node] = self._rounded(node, self._convolve(node, at))
+                elif isinstance(node.op, Formula) and node.op.name in SMOOTH:
+                    known[node] = self._rounded(node, _nudged(node.op, [elementwise(x) for x in node.inputs]))
+                else:
+                    raise NoExpectationError
+            return known[node]
+
+        with np.errstate(all="ignore"):
+            return elementwise(root)
+
+    def _precision(self, node: Node) -> Precision:
+        return FLOAT16 if self._half or node.dtype.itemsize < 4 else FLOAT32
+
+    def _rounded(self, node: Node, estimate: Estimate) -> Estimate:
+        relative, absolute, largest = self._precision(node)
+        size = np.abs(estimate.value)
+        error = estimate.error + relative * size + absolute
+        return Estimate(estimate.value, np.where(size + error < largest, error, np.inf))
+
+    def _convolve(self, node: Node, at: Mesh) -> Estimate:
+        """The channels of `at` lie in one group, unless the layer is depthwise."""
+        op: Convolve = node.op
+        p, channels = op.problem, at[op.axis]
+        if not p.fixed:
+            raise NoExpectationError
+        w = op.weights.op.array[channels].astype(np.float64)
+        depth, down, across = np.ix_(*map(range, w.shape[-3:]))
+        source = [index[..., None, None, None] for index in at]
+        group = source[op.axis] if p.depthwise else channels.min() // (p.channels // p.group)
+        source[op.axis] = group * p.depth + depth
+        for axis, taps in ((-2, down), (-1, across)) if len(at) == 4 and op.axis == 1 else ():
+            source[axis] = source[axis] * p.windows.strides[axis] + taps * p.windows.dilations[axis]
+        relative, absolute, _ = self._precision(node)
+        x = self._read(node.inputs[0], source)
+        spread = np.sqrt(np.square(relative * np.abs(w) + absolute).sum((-3, -2, -1))) * max(np.abs(x).max(), 1)
+        return Estimate(np.einsum("...dij,...dij->...", x, w), spread)
+
+    def _read(self, node: Node, at: Mesh) -> np.ndarray:
+        """Elements that are only moved on their way from textures and constants."""
+        op = node.op
+        if not is_float(node.dtype):
+            raise NoExpectationError
+        if node in self._stored:
+            return self._fetch(node, at)
+        if isinstance(op, Constant):
+            return np.asarray(op.array[tuple(at)], np.float64)
+        if isinstance(op, Concat):
+            value, start = np.zeros(()), 0
+            for part in node.inputs:
+                within = np.clip(at[op.axis] - start, 0, part.shape[op.axis] - 1)
+                found = self._read(part, [*at[: op.axis], within, *at[op.axis + 1 :]])
+                value, start = np.where(at[op.axis] >= start, found, value), start + part.shape[op.axis]
+            return value
+        if not isinstance(op, View):
+            raise NoExpectationError
+        (x,) = node.inputs
+        source = _source(op, x.shape, at)
+        value = self._read(x, [np.maximum(index, 0) for index in source])
+        for index in source if isinstance(op, Pad) else ():
+            value = np.where(index < 0, op.value, value)  # type: ignore[union-attr]
+        return value
+
+
+def _nudged(formula: Formula, operands: Sequence[Estimate]) -> Estimate:
+    values = [np.asarray(operand.value) for operand in operands]
+    result, error = formula.numpy(*values), np.zeros(())
+    for number, (value, doubt) in enumerate(operands):
+        if np.any(doubt):
+            moved = [formula.numpy(*values[:number], value + by, *values[number + 1 :]) for by in (doubt, -doubt)]
+            error = error + np.maximum(*(np.abs(one - result) for one in moved)) + 0 * doubt  # infinite doubt stays
+    return Estimate(result, error)
+
+
+def _broadcast(at: Mesh, shape: Shape) -> Mesh:
+    return [index * (size > 1) for index, size in zip(at[len(at) - len(shape) :], shape, strict=True)]
+
+
+def _source(view: View, shape: Shape, at: Mesh) -> Mesh:
+    """Where the elements of a view lie in its source, which has this shape. Constant padding lies at -1."""
+    match view:
+        case Reshape():
+            flat = np.ravel_multi_index((0, *at), (1, *view.shape))
+            return [np.asarray(index) for index in np.unravel_index(flat, (1, *shape))[1:]]
+        case Permute(order):
+            return [at[order.index(axis)] for axis in range(len(order))]
+        case Slice(ranges):
+            return [index * kept.step + kept.start for index, kept in zip(at, ranges, strict=True)]
+        case Expand():
+            return _broadcast(at, shape)
+        case Repeat(factors):
+            return [index // factor for index, factor in zip(at, factors, strict=True)]
+        case Pad(widths, mode):
+            axes = zip(at, shape, widths, strict=True)
+            return [Pad((width,), mode, -1).numpy(np.arange(size))[index] for index, size, width in axes]
+    raise NoExpectationError
