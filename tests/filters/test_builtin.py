@@ -12,8 +12,8 @@ from pixelops import Filter
 from pixelops.cli.main import main
 from pixelops.filters.builtin import BUILT_IN, find_model
 from pixelops.support.errors import ModelError, PixelOpsError
-from samples.evaluate_restorers import DAMAGES, HELD_OUT, compressed, scores
-from samples.training_pictures import PHOTOS
+from samples.training.evaluate_restorers import DAMAGES, HELD_OUT, compressed, scores
+from samples.training.pictures import PHOTOS
 from tests.filters.networks import LOCAL, distance, photo, reference, save
 
 

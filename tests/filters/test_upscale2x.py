@@ -7,8 +7,8 @@ from skimage.metrics import peak_signal_noise_ratio
 
 from pixelops import Filter
 from pixelops.filters.builtin import find_model
-from samples.evaluate_upscale2x import HELD_OUT, scores
-from samples.training_pictures import PHOTOS, TEXTURES
+from samples.training.evaluate_upscale2x import HELD_OUT, scores
+from samples.training.pictures import PHOTOS, TEXTURES
 
 
 def test_beats_bicubic_by_one_and_a_half_decibels_on_held_out_photos(gpu):

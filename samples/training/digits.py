@@ -70,7 +70,7 @@ def main() -> None:
     model = nn.Sequential(model, nn.Softmax(1)).eval()
     pictures, digits = examples(2_000, seed=1)
     print(f"{(model(pictures).argmax(1) == digits).float().mean():.1%} right on other made-up digits")
-    path = Path(__file__).with_name("digits.onnx")
+    path = Path(__file__).parents[1] / "digits.onnx"
     torch.onnx.export(model, (pictures[:1],), path, input_names=["picture"], output_names=["chances"], dynamo=False)
 
 

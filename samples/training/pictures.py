@@ -117,3 +117,8 @@ class Painter:
 
 def to_picture(pixels):
     return Image.fromarray(pixels.round().clip(0, 255).astype(np.uint8))
+
+
+def turned(picture, random):
+    turn = random.integers(8)
+    return picture.transpose(Image.Transpose(turn - 1)) if turn else picture
