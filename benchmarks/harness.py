@@ -17,7 +17,7 @@ import onnxruntime
 
 from benchmarks.graphs import GRAPHS, build
 from benchmarks.tables import Row
-from pixelops.filters.builtin import find_model
+from pixelops.filters.recipes.catalogue import find_model
 from pixelops.gpu.ops import GPUPixelOps
 from pixelops.gpu.timing import seconds
 from pixelops.runtime.device import shared_gpu

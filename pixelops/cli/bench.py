@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from pixelops.filters.builtin import find_model
+    from pixelops.filters.recipes.catalogue import find_model
     from pixelops.gpu.timing import seconds, wake
     from pixelops.runtime.device import choose_ops
     from pixelops.runtime.session import InferenceSession
@@ -80,7 +80,7 @@ def _print(args: argparse.Namespace, facts: dict[str, Any], lines: list[str]) ->
 
 
 def _compile_only(args: argparse.Namespace) -> Report:
-    from pixelops.filters.builtin import find_model
+    from pixelops.filters.recipes.catalogue import find_model
     from pixelops.runtime.profiling import compiling_only
     from pixelops.runtime.session import InferenceSession
 

@@ -16,8 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pixelops.cli.common import add_device_arguments, expanded, held_notices, report, unwinding_on_signals
-from pixelops.filters.builtin import BUILT_IN
-from pixelops.filters.options import Options
+from pixelops.filters.recipes.options import Options, add_flags
 from pixelops.media import formats
 from pixelops.media.failures import SUBJECT, reporting
 from pixelops.support.errors import InputError
@@ -39,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--model",
         action="append",
         required=True,
-        help=f"an .onnx file, hf:owner/repo/file.onnx, or one of {', '.join(BUILT_IN)}; repeat to chain models",
+        help="a name from `pixelops models`, a model's file, or hf:owner/repo/file.onnx; repeat to chain models",
     )
     parser.add_argument("-o", "--output", required=True, help="a file or a folder; - is standard output")
     add = parser.add_argument_group("files").add_argument
@@ -49,9 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--overwrite", action="store_true", help="replace existing outputs, though never an input")
     add("--compare", action="store_true", help="also write NAME.compare.png, with before and after side by side")
     add("--cluster", metavar="ADDRESS", help="spread the files over the workers of this Dask scheduler")
-    add = parser.add_argument_group("pictures").add_argument
-    for field in dataclasses.fields(Options):
-        add("--" + field.name.replace("_", "-"), default=field.default, **field.metadata)
+    add_flags(parser.add_argument_group("pictures"))
     add_device_arguments(parser)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from pixelops.filters.builtin import BUILT_IN
+from pixelops.filters.recipes.catalogue import BUILT_IN
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,9 +9,10 @@ import numpy as np
 from PIL import Image
 
 from pixelops.cpu.ops import CPUOps
-from pixelops.filters.conventions import Range
 from pixelops.filters.filter import check_array, checked_size
-from pixelops.filters.planes import join_alpha, luma, rescaled, split_alpha, swap_red_and_blue, to_pixels, to_planes
+from pixelops.filters.recipes.colours import join_alpha, luma, rescaled, split_alpha, swap_red_and_blue
+from pixelops.filters.recipes.conventions import Range
+from pixelops.filters.tiling.rasters import to_nchw, to_pixels
 from pixelops.gl.areas import Area, Pair
 from pixelops.gl.guest import Guest
 from pixelops.hosts import surfaces, textures
@@ -109,7 +110,7 @@ def to_tensor(
     if letterbox is not None and (not isinstance(letterbox, int | float) or isinstance(letterbox, bool)):
         raise InputError(f"letterbox is the grey level of the bars, from 0 to 1, not {letterbox!r}.")
     with_alpha = channel_order.endswith("a")
-    colours, alpha = split_alpha(ops, to_planes(ops, capture(ops, resolved(picture), origin, not with_alpha).tensor))
+    colours, alpha = split_alpha(ops, to_nchw(ops, capture(ops, resolved(picture), origin, not with_alpha).tensor))
     *_, height, width = colours.shape
     if channel_order == "grey":
         colours = luma(ops, colours)
@@ -118,23 +119,21 @@ def to_tensor(
         colours = ops.expand(colours, [1, 3, height, width])
     if with_alpha and alpha is None:
         alpha = constant(np.broadcast_to(np.float32(1), (1, 1, height, width)))
-    planes = join_alpha(ops, colours, alpha)
+    nchw = join_alpha(ops, colours, alpha)
     if size is not None:
-        planes = _fitted(ops, planes, checked_size(size), letterbox)
-    planes = rescaled(ops, planes, *Range.parse(range, "range", planes.shape[1]).factors())
-    return ops.transpose(planes, perm=[0, 2, 3, 1]) if layout == "nhwc" else planes
+        nchw = _fitted(ops, nchw, checked_size(size), letterbox)
+    nchw = rescaled(ops, nchw, *Range.parse(range, "range", nchw.shape[1]).factors())
+    return ops.transpose(nchw, perm=[0, 2, 3, 1]) if layout == "nhwc" else nchw
 
 
-def _fitted(ops: CPUOps, planes: Tensor, size: Pair, letterbox: float | None) -> Tensor:
-    _, channels, height, width = planes.shape
+def _fitted(ops: CPUOps, nchw: Tensor, size: Pair, letterbox: float | None) -> Tensor:
+    _, channels, height, width = nchw.shape
     left, top, wide, high = (0, 0, *size) if letterbox is None else letterbox_area((width, height), size)
     if (wide, high) != (width, height):
-        planes = ops.resize(
-            planes, None, None, [1, channels, high, wide], mode="linear", antialias=1, exclude_outside=1
-        )
+        nchw = ops.resize(nchw, None, None, [1, channels, high, wide], mode="linear", antialias=1, exclude_outside=1)
     if letterbox is None:
-        return planes
-    return ops.pad(planes, [0, 0, top, left, 0, 0, size[1] - high - top, size[0] - wide - left], float(letterbox))
+        return nchw
+    return ops.pad(nchw, [0, 0, top, left, 0, 0, size[1] - high - top, size[0] - wide - left], float(letterbox))
 
 
 def to_texture(
@@ -152,20 +151,20 @@ def to_texture(
     check_choice("layout", layout, LAYOUTS)
     check_choice("origin", origin, ("bottom", "top"))
     target = check_target(resolved(out))
-    planes = ops.cast(ops.tensor(tensor), to=np.float32)
-    shape = planes.shape
-    if len(shape) != 4 or shape[0] != 1 or not planes.size or shape[1 if layout == "nchw" else 3] > 4:
+    nchw = ops.cast(ops.tensor(tensor), to=np.float32)
+    shape = nchw.shape
+    if len(shape) != 4 or shape[0] != 1 or not nchw.size or shape[1 if layout == "nchw" else 3] > 4:
         raise InputError(f"Expected one picture of 1 to 4 channels in the layout {layout!r}, not shape {shape}.")
-    planes = ops.transpose(planes, perm=[0, 3, 1, 2]) if layout == "nhwc" else planes
+    nchw = ops.transpose(nchw, perm=[0, 3, 1, 2]) if layout == "nhwc" else nchw
     if range != "0..1":
-        planes = rescaled(ops, planes, *Range.parse(range, "range", planes.shape[1]).factors(inverse=True))
+        nchw = rescaled(ops, nchw, *Range.parse(range, "range", nchw.shape[1]).factors(inverse=True))
     if channel_order.startswith("bgr"):
-        colours, alpha = split_alpha(ops, planes)
-        planes = join_alpha(ops, swap_red_and_blue(ops, colours), alpha)
+        colours, alpha = split_alpha(ops, nchw)
+        nchw = join_alpha(ops, swap_red_and_blue(ops, colours), alpha)
     if surfaces.is_surface(target):
-        surfaces.write(to_pixels(ops, ops.clip(planes, 0.0, 1.0), np.dtype(np.uint8)).numpy(), target)
+        surfaces.write(to_pixels(ops, ops.clip(nchw, 0.0, 1.0), np.dtype(np.uint8)).numpy(), target)
     else:
-        draw(ops, planes, target, origin)
+        draw(ops, nchw, target, origin)
     return out
 
 
@@ -178,8 +177,8 @@ def check_target(out: Any) -> Any:
     return out
 
 
-def draw(ops: CPUOps, planes: Tensor, out: Any, origin: str) -> None:
+def draw(ops: CPUOps, nchw: Tensor, out: Any, origin: str) -> None:
     """Fill something on the GPU."""
     context, gpu = host_of(ops), cast("GPUPixelOps", ops)
     with context:
-        gpu.engine.canvas.draw(gpu.node_of(gpu.tensor(planes)), textures.area_of(context, out, origin, to_draw=True))
+        gpu.engine.canvas.draw(gpu.node_of(gpu.tensor(nchw)), textures.area_of(context, out, origin, to_draw=True))

@@ -6,7 +6,6 @@ import dataclasses
 import math
 import os
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from functools import partial
@@ -16,15 +15,17 @@ import numpy as np
 from PIL import Image
 
 from pixelops.cpu.ops import CPUOps
-from pixelops.filters.averaging import Averaging
-from pixelops.filters.builtin import BUILT_IN, HUB
-from pixelops.filters.network import Network
-from pixelops.filters.options import Options
-from pixelops.filters.planes import Picture, join_alpha, shape_of, split_alpha
-from pixelops.filters.program import Run, band_pixels
-from pixelops.filters.stage import Stage
-from pixelops.filters.steps import Masking, Resampler, Step
-from pixelops.filters.stream import Stream
+from pixelops.filters.recipes.catalogue import BUILT_IN, HUB
+from pixelops.filters.recipes.colours import join_alpha, split_alpha
+from pixelops.filters.recipes.network import Network
+from pixelops.filters.recipes.options import Options
+from pixelops.filters.tiling.averaging import Averaging
+from pixelops.filters.tiling.lazy_pixels import LazyPixels
+from pixelops.filters.tiling.rasters import Raster, shape_of
+from pixelops.filters.tiling.resampling import Resampler
+from pixelops.filters.tiling.runner import Run, band_pixels
+from pixelops.filters.tiling.tiled_model import TiledModel
+from pixelops.filters.tiling.transforms import Masking, Transform
 from pixelops.media.frames import Progress, has_alpha, strips
 from pixelops.media.pictures import filter_image
 from pixelops.runtime.device import choose_ops
@@ -34,7 +35,6 @@ from pixelops.support.tensor import Shape, Tensor
 Model = str | os.PathLike[str]
 
 LEAST_BUDGET = 2**20
-RECENT_SIZES = 8
 TELLING_SECONDS = 0.05  # a shorter run is mostly overhead
 
 
@@ -74,7 +74,6 @@ class Filter:
         self._check_options()
         self._steps = [self._step(network) for network in self._networks]
         self._resample = Resampler(self.ops)
-        self._recent: deque[Shape] = deque(maxlen=RECENT_SIZES)
         self._budget = self.options.memory * 1e6
         if pool := getattr(self.ops, "pool", None):  # so that any one tensor has room in a texture
             self._budget = min(self._budget, 8 * pool.context.limits.texture_side**2, pool.context.memory.limit)
@@ -105,9 +104,7 @@ class Filter:
         if isinstance(picture, Image.Image):
             return filter_image(self, picture, progress)
         check_array(picture)
-        passing = bool(self._recent) and picture.shape not in self._recent
-        self._recent.append(picture.shape)
-        result = self._filter_pixels(np.atleast_3d(picture), progress, passing=passing)
+        result = self._filter_pixels(np.atleast_3d(picture), progress)
         return result[..., 0] if picture.ndim == 2 and result.shape[2] == 1 else result
 
     def start(self, picture: Any, **keywords: Any) -> Any:
@@ -116,16 +113,15 @@ class Filter:
 
     def apply(self, colours: Tensor, alpha: Tensor | None = None) -> tuple[Tensor, Tensor | None]:
         """Filter whole NCHW float32 planes in 0..1, without reading back or waiting."""
-        return split_alpha(self.ops, self.apply_planes(join_alpha(self.ops, colours, alpha)))
+        return split_alpha(self.ops, self.apply_nchw(join_alpha(self.ops, colours, alpha)))
 
-    def apply_planes(self, planes: Tensor) -> Tensor:
+    def apply_nchw(self, nchw: Tensor) -> Tensor:
         """Like `apply`, with any alpha as the last plane."""
-        return self._run(planes, None, Run(math.inf))  # type: ignore[return-value]
+        return self._run(nchw, None, Run(math.inf))  # type: ignore[return-value]
 
     def prepare(self, size: tuple[int, int]) -> None:
         """Compile and allocate now for many pictures of `(width, height)`."""
         sample = _sample(*checked_size(size))
-        self._recent.append(sample.shape)
         self._filter_pixels(sample, preparing=True)
         if self.ops.device_type == "gpu":
             _live().prepare(self, size)
@@ -157,14 +153,14 @@ class Filter:
         if self.options.model_output not in (None, *pictures):
             raise InputError(f"--model-output takes one of {pictures}, not {self.options.model_output!r}.")
 
-    def _step(self, network: Network) -> Step:
-        step: Step = Stage(self.ops, network, float(self.options.strength))
+    def _step(self, network: Network) -> Transform:
+        step: Transform = TiledModel(self.ops, network, float(self.options.strength))
         if network.mask:
             size = network.geometry.size if network.geometry.baked else None
             step = Masking(self.ops, step, size, self.options.cutout)
         return Averaging(self.ops, step) if self.options.average else step
 
-    def _shapes(self, shape: Shape) -> Iterator[tuple[Step, Shape]]:
+    def _shapes(self, shape: Shape) -> Iterator[tuple[Transform, Shape]]:
         """Each step, and the shape that it is given."""
         for step in self._steps:
             yield step, shape
@@ -180,11 +176,11 @@ class Filter:
     def _new_run(self) -> Run:
         return Run(self._budget, self.options.tile, checking=True)
 
-    def _run(self, picture: Picture, dtype: np.dtype | None, run: Run, resized: bool = True) -> Picture:
+    def _run(self, picture: Raster, dtype: np.dtype | None, run: Run, resized: bool = True) -> Raster:
         size = self._asked_size(shape_of(picture)) if resized else None
         for step in self._steps:
             picture = step(picture, run.between if size or step is not self._steps[-1] else dtype, run)
-            if isinstance(picture, Stream) and self._may_wait(picture.shape):
+            if isinstance(picture, LazyPixels) and self._may_wait(picture.shape):
                 picture = np.asarray(picture)
         return self._resample(picture, size, dtype, run) if size else picture
 

@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 from pixelops.filters.conversions import Captured, capture, check_target, draw, host_of, in_host, resolved
-from pixelops.filters.planes import to_pixels, to_planes
+from pixelops.filters.tiling.rasters import to_nchw, to_pixels
 from pixelops.gl.areas import Area, Pair
 from pixelops.hosts import surfaces, textures
 from pixelops.media import pictures
@@ -94,12 +94,12 @@ def _stages(filter_: Filter, picture: Any, out: Any, origin: str, opaque: bool) 
 
 def _to_gpu(filter_: Filter, source: Captured, picture: Any, out: Any, origin: str) -> Stages[Any]:
     ops = cast("GPUPixelOps", filter_.ops)
-    (planes,) = yield from _replayer(filter_, None).stages({"x": source.tensor})
+    (nchw,) = yield from _replayer(filter_, None).stages({"x": source.tensor})
     yield None
     if out is None and source.area:
-        _, channels, height, width = planes.shape
+        _, channels, height, width = nchw.shape
         out = textures.like(host_of(ops), picture, source.area, (width, height), channels)
-    draw(ops, planes, out, origin)
+    draw(ops, nchw, out, origin)
     return out
 
 
@@ -122,5 +122,5 @@ def _replayer(filter_: Filter, dtype: np.dtype | None) -> FunctionReplayer:
 
 def _apply(filter_: Filter, dtype: np.dtype | None, source: Tensor) -> Tensor:
     """Pixels of `dtype`, or planes if that is None."""
-    planes = filter_.apply_planes(to_planes(filter_.ops, source))
-    return planes if dtype is None else to_pixels(filter_.ops, planes, dtype)
+    nchw = filter_.apply_nchw(to_nchw(filter_.ops, source))
+    return nchw if dtype is None else to_pixels(filter_.ops, nchw, dtype)

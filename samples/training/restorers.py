@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from pixelops.filters.quantization import steps_of
+from pixelops.filters.recipes.quantization import steps_of
 from samples.training import damage, networks
 from samples.training.export import start
 from samples.training.layers import DEVICE, Running, Writing, saved_matrices

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from pixelops import Filter
-from pixelops.filters.options import Options
+from pixelops.filters.recipes.options import Options
 from tests.files.support import error, files, opened, smooth
 
 

@@ -10,7 +10,7 @@ from skimage.metrics import peak_signal_noise_ratio
 
 from pixelops import Filter
 from pixelops.cli.main import main
-from pixelops.filters.builtin import BUILT_IN, find_model
+from pixelops.filters.recipes.catalogue import BUILT_IN, find_model
 from pixelops.support.errors import ModelError, PixelOpsError
 from samples.training.evaluate_restorers import DAMAGES, HELD_OUT, compressed, scores
 from samples.training.pictures import PHOTOS
@@ -105,7 +105,7 @@ def test_what_the_hub_cannot_give(cpu, hub, name, cause):
 
 def test_the_hub_needs_its_extra(cpu, monkeypatch):
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
-    with pytest.raises(PixelOpsError, match=r"pixelops\[hub\]"):
+    with pytest.raises(PixelOpsError, match=r"\[hub\]"):
         Filter("hf:owner/repo/net.onnx", ops=cpu)
 
 

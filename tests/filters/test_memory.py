@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from pixelops import Filter
-from pixelops.filters.program import Program
-from pixelops.filters.stream import Stream
+from pixelops.filters.tiling.lazy_pixels import LazyPixels
+from pixelops.filters.tiling.runner import PictureRunner
 from tests.filters.networks import GLOBAL, LOCAL, distance, photo, save
 from tests.filters.support import noise
 
@@ -38,7 +38,7 @@ def models(folder, names, bodies=BODIES):
     ],
 )
 def test_three_times_the_input_plus_the_output(cpu, tmp_path, monkeypatch, names, options, channels):
-    held, values = [], Program.values
+    held, values = [], PictureRunner.values
 
     def on_the_device(*arguments):
         """What NumPy needs for a tile stands for textures, and does not count."""
@@ -48,12 +48,12 @@ def test_three_times_the_input_plus_the_output(cpu, tmp_path, monkeypatch, names
         finally:
             tracemalloc.reset_peak()
 
-    monkeypatch.setattr(Program, "values", on_the_device)
+    monkeypatch.setattr(PictureRunner, "values", on_the_device)
     monkeypatch.setattr("pixelops.media.frames.STRIP_PIXELS", 4000)
-    monkeypatch.setattr("pixelops.filters.tile_sizes.LEAST_ADVANCE", 8)
+    monkeypatch.setattr("pixelops.filters.tiling.tile_sizes.LEAST_ADVANCE", 8)
     apply, pixels = Filter(models(tmp_path, names), ops=cpu, memory=2.5, **options), noise(700, 700, channels)
     pixels[..., 3:] = 255
-    apply(pixels[:9, :9])  # surveys the models
+    apply(pixels[:9, :9])  # traces the models
     tracemalloc.start()
     try:
         result = apply(pixels)
@@ -98,7 +98,7 @@ def test_a_stream_gives_any_rows_and_goes_back_only_when_it_must():
         made.append(1)
         yield from (pixels[y : y + 3, x : x + 5] for y in range(0, 20, 3) for x in (0, 5, 9))
 
-    stream = Stream(pixels.shape, pixels.dtype, make)
+    stream = LazyPixels(pixels.shape, pixels.dtype, make)
     for rows in np.s_[:4, 2:5, 11:12, 11:30]:
         np.testing.assert_array_equal(stream[rows], pixels[rows])
     assert len(made) == 1

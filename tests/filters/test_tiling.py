@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from pixelops import Filter
-from pixelops.filters.geometry.survey import survey
-from pixelops.filters.network import Network
-from pixelops.filters.options import Options
-from pixelops.filters.program import Program
+from pixelops.filters.geometry.tracing import trace_shapes
+from pixelops.filters.recipes.network import Network
+from pixelops.filters.recipes.options import Options
+from pixelops.filters.tiling.runner import PictureRunner
 from pixelops.gl.texture import Texture
 from pixelops.support.errors import DeviceMemoryError, ModelError
 from tests.devices import poisoned_ops
@@ -37,7 +37,12 @@ def test_geometry_comes_from_the_graph(cpu, tmp_path, kind):
     network = Network(str(save(tmp_path, body)), Options(), cpu)
     shape = network.geometry
     assert shape.local and not shape.baked
-    assert [shape.scale, shape.multiple, shape.lead(0), survey(network.graph, 3, shape.size).overlap(0)] == expected
+    assert [
+        shape.scale,
+        shape.multiple,
+        shape.lead(0),
+        trace_shapes(network.graph, 3, shape.size).overlap(0),
+    ] == expected
 
 
 @pytest.mark.parametrize("kind", LOCAL)
@@ -115,6 +120,7 @@ def test_a_baked_size_is_tiled(cpu, tmp_path, kind):
 def test_baked_tiles_stay_on_the_gpu(gpu, cpu, tmp_path, monkeypatch):
     model, pixels = save(tmp_path, baked(32, LOCAL["mean gate"][0]), "float[1,3,32,32] x"), photo(32, 50)
     apply = Filter(model, ops=gpu)
+    apply.apply(planes_of(gpu, pixels))  # new programs are checked, which reads
     with monkeypatch.context() as patch:
         patch.setattr(Texture, "read", lambda *_: pytest.fail("read back"))
         colours, _ = apply.apply(planes_of(gpu, pixels))
@@ -177,14 +183,14 @@ def test_tiling_keeps_to_the_texture_side(cpu):
 
 
 def test_lack_of_memory_makes_tiles_smaller(cpu, monkeypatch):
-    expected, run = Filter("upscale2x", ops=cpu)(photo(200, 200)), Program.values
+    expected, run = Filter("upscale2x", ops=cpu)(photo(200, 200)), PictureRunner.values
 
     def values(self, names, picture, *rest):
         if picture.size > 3 * room:
             raise DeviceMemoryError("The driver reported GL_OUT_OF_MEMORY.")
         return run(self, names, picture, *rest)
 
-    monkeypatch.setattr(Program, "values", values)
+    monkeypatch.setattr(PictureRunner, "values", values)
     room = 100 * 100
     assert distance(Filter("upscale2x", ops=cpu)(photo(200, 200)), expected) <= 1
     room = 0
@@ -218,26 +224,3 @@ def test_a_picture_costs_one_upload_of_bytes_and_one_read(gpu, monkeypatch):
         monkeypatch.setattr(Texture, name, noting(getattr(Texture, name)))
     apply(photo())
     assert crossings == [np.uint8, np.uint8]
-
-
-@pytest.mark.parametrize("name", ["upscale2x", "denoise"])
-def test_pictures_of_passing_sizes_share_a_plan(cpu, monkeypatch, textures, name):
-    monkeypatch.setattr("pixelops.filters.tiling.USUAL_SIDES", [96])
-    monkeypatch.setattr("pixelops.filters.tile_sizes.TILE_SECONDS", 0)
-    with poisoned_ops() as gpu:
-        apply, expected = Filter(name, ops=gpu), Filter(name, ops=cpu)
-        assert counted(apply, photo(100, 100))[1] == 1
-        for pixels in (photo(101, 150), photo(177, 99)):
-            result, count = counted(apply, pixels / 255)
-            assert count > 1 and distance(result, expected(pixels / 255)) < 1e-5
-        made, compiled = len(textures), gpu.engine.resources.programs.compiled
-        apply(photo(133, 190) / 255)
-        assert (len(textures), gpu.engine.resources.programs.compiled) == (made, compiled)
-        assert counted(apply, photo(133, 190))[1] == 1  # a size that comes again gets a plan of its own
-
-
-def test_a_heavy_model_is_planned_for_each_size(gpu, monkeypatch):
-    monkeypatch.setattr("pixelops.filters.tiling.USUAL_SIDES", [96])
-    monkeypatch.setattr("pixelops.filters.tile_sizes.NODE_SECONDS", 1e-6)
-    apply = Filter("upscale2x", ops=gpu)
-    assert [counted(apply, photo(100, width))[1] for width in (100, 120)] == [1, 1]

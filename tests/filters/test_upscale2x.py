@@ -6,7 +6,7 @@ from skimage import data
 from skimage.metrics import peak_signal_noise_ratio
 
 from pixelops import Filter
-from pixelops.filters.builtin import find_model
+from pixelops.filters.recipes.catalogue import find_model
 from samples.training.evaluate_upscale2x import HELD_OUT, scores
 from samples.training.pictures import PHOTOS, TEXTURES
 

@@ -1,25 +1,21 @@
-"""Chooses the size of tiles: the largest that fit, or a usual one whose plan is there already."""
+"""Chooses the size of tiles: the largest that fit."""
 
 from __future__ import annotations
 
 import math
 from typing import NamedTuple
 
-from pixelops.cpu.ops import CPUOps
-from pixelops.filters.geometry.survey import Survey
-from pixelops.filters.network import Network
-from pixelops.filters.program import band_pixels
-from pixelops.filters.steps import planes_bytes
-from pixelops.filters.tiling import Cuts
+from pixelops.filters.geometry.tracing import ShapeTrace
+from pixelops.filters.recipes.network import Network
+from pixelops.filters.tiling.cuts import Cuts
+from pixelops.filters.tiling.rasters import texture_bytes
+from pixelops.filters.tiling.runner import band_pixels
 from pixelops.support.tensor import Shape
 
 SLACK = 1.6  # the textures of a plan, over the tensors that are alive at once
 TILE_SHARE = 0.7  # of the memory limit; the rest is for idle textures, left by other steps and pictures
 LEAST_ADVANCE = 32
 USUAL_OVERLAP = 256  # tiles grow to hold this much even beyond the memory limit, to stay exact
-RATE, SOFTWARE_RATE = 4e11, 2e10  # multiplications a second, roughly
-TILE_SECONDS = 1e-3  # to send a tile and wait for its result
-NODE_SECONDS = 4e-3  # to plan one of a model's nodes for a new size, and make its textures
 
 
 class Tiles(NamedTuple):
@@ -37,7 +33,7 @@ class Tiles(NamedTuple):
         return self.pixel_work * math.prod(cuts.size for cuts in self.cuts)
 
 
-def fitting_tiles(network: Network, found: Survey, shape: Shape, budget: float, tile: int | None) -> Tiles:
+def fitting_tiles(network: Network, found: ShapeTrace, shape: Shape, budget: float, tile: int | None) -> Tiles:
     """As few as `budget` allows, or those whose side is `tile` without the overlap."""
     geometry, area, tallest = network.geometry, _area(network, found, budget), math.inf
     if area < geometry.padded(0, shape[0]) * geometry.padded(1, shape[1]):
@@ -52,7 +48,7 @@ def fitting_tiles(network: Network, found: Survey, shape: Shape, budget: float, 
         room = geometry.size[side] if geometry.baked else min(room, 2**31)
         overlap, blended = found.overlap(side), 0
         roomy = overlap <= 0.75 * room or (not geometry.baked and (overlap <= USUAL_OVERLAP or tile))
-        if not (geometry.local and found.tracks and roomy):
+        if not (geometry.local and found.placements and roomy):
             blended = max(int(min(room, tile or room) if not geometry.baked else room) // 4, 8)
             overlap = max(math.ceil(geometry.lost[side] / geometry.scale), 0) + blended
         longest = overlap + tile if tile else max(room, overlap + max(LEAST_ADVANCE, overlap // 3))
@@ -61,21 +57,8 @@ def fitting_tiles(network: Network, found: Survey, shape: Shape, budget: float, 
     return Tiles((cuts[0], cuts[1]), (fades[0], fades[1]), found.tally.work / math.prod(found.size))
 
 
-def cheaper_tiles(ops: CPUOps, network: Network, found: Survey, shape: Shape, own: Tiles) -> Tiles:
-    """Tiles of a usual size, unless their overlaps waste more time than it takes to plan for the picture's `own`."""
-    rows, columns = (Cuts.usual(network.geometry, side, shape[side], found.overlap(side)) for side in (0, 1))
-    if ops.device_type != "gpu" or network.geometry.baked or not (rows and columns):
-        return own
-    usual, rate = (
-        Tiles((rows, columns), (0, 0), own.pixel_work),
-        SOFTWARE_RATE if getattr(ops, "software", False) else RATE,
-    )
-    more, less = (tiles.total * (tiles.work / rate + TILE_SECONDS) for tiles in (usual, own))
-    return usual if usual.work <= own.work and more - less < NODE_SECONDS * len(network.graph.nodes) else own
-
-
-def _area(network: Network, found: Survey, budget: float) -> float:
+def _area(network: Network, found: ShapeTrace, budget: float) -> float:
     """How many pixels have room. A result that is watched for NaN takes a texture of its own."""
-    watched = 0 if network.built_in else planes_bytes(found.outputs[0].shape[2:])
+    watched = 0 if network.built_in else texture_bytes(found.outputs[0].shape[2:])
     spare = max(budget - network.weight_bytes, budget / 4)
     return spare * math.prod(found.size) / (SLACK * (found.tally.peak + watched))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixelops.filters.options import RANGES, Options
+from pixelops.filters.recipes.options import RANGES, Options
 from pixelops.support.errors import InputError, ModelError
 
 IMAGENET = "0.485,0.456,0.406/0.229,0.224,0.225"

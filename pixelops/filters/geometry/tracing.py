@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from pixelops.filters.geometry.sketch import Sketch, SketchOps, Tally, tracks_of
-from pixelops.filters.geometry.tracks import Track
-from pixelops.filters.statistics import STARTS, Statistic, intercepted, reduce
+from pixelops.filters.geometry.placements import Placement
+from pixelops.filters.geometry.reductions import STARTS, HandledOps, Statistic, reduce
+from pixelops.filters.geometry.shape_ops import ShapeOps, ShapeTensor, Tally, placements_of
 from pixelops.model.graph import Graph, Node
 from pixelops.support.errors import PixelOpsError
 from pixelops.support.tensor import Tensor, is_float
@@ -24,58 +24,64 @@ LIKELY_MULTIPLES = (1, 2, 4, 8, 16, 32, 64, 128)
 
 
 @dataclass(frozen=True)
-class Survey:
+class ShapeTrace:
     size: Size
     outputs: list[Any]
     statistics: list[Statistic]
     tally: Tally
 
     @property
-    def tracks(self) -> tuple[Track, Track] | None:
+    def placements(self) -> tuple[Placement, Placement] | None:
         """Those of the first output, if tiles can give exactly what the whole picture does."""
-        tracks = tracks_of(self.outputs[0])
-        in_place = {side: track.axis for side, track in tracks.items()} == {0: 2, 1: 3}
-        return (tracks[0], tracks[1]) if self.tally.local and in_place else None
+        placements = placements_of(self.outputs[0])
+        in_place = {side: placement.axis for side, placement in placements.items()} == {0: 2, 1: 3}
+        return (placements[0], placements[1]) if self.tally.local and in_place else None
 
     def overlap(self, side: int) -> int:
         """The pixels that neighbouring tiles must share, so that every element comes out right in one of them."""
-        every = [tracks[side] for tracks in (self.tracks, *(s.tracks for s in self.statistics)) if tracks]
+        every = [
+            placements[side] for placements in (self.placements, *(s.placements for s in self.statistics)) if placements
+        ]
         return max([0, *(math.ceil(self.size[side] - (t.count - t.before - t.after) * t.step) for t in every)])
 
-    def agrees(self, other: Survey) -> bool:
+    def agrees(self, other: ShapeTrace) -> bool:
         """Whether the graph does the same at both sizes."""
 
-        def facts(survey: Survey) -> object:
-            steps = [t.step for tracks in (survey.tracks or (), *(s.tracks for s in survey.statistics)) for t in tracks]
-            return steps, survey.overlap(0), survey.overlap(1), survey.tally.multiple, len(survey.tally.numbers)
+        def facts(trace: ShapeTrace) -> object:
+            steps = [
+                t.step
+                for placements in (trace.placements or (), *(s.placements for s in trace.statistics))
+                for t in placements
+            ]
+            return steps, trace.overlap(0), trace.overlap(1), trace.tally.multiple, len(trace.tally.numbers)
 
-        alike = bool(self.tracks and other.tracks) and facts(self) == facts(other)
+        alike = bool(self.placements and other.placements) and facts(self) == facts(other)
         return alike and np.allclose(self.tally.numbers, other.tally.numbers, rtol=1e-4, atol=0, equal_nan=True)
 
 
-def survey(graph: Graph, channels: int, size: Size) -> Survey:
+def trace_shapes(graph: Graph, channels: int, size: Size) -> ShapeTrace:
     """Run `graph`, whose first input takes planes."""
-    ops = SketchOps()
+    ops = ShapeOps()
     statistics: list[Statistic] = []
 
     def watched(place: int, node: Node) -> Node:
         def handle(number: int, kind: str, x: Tensor, axes: Sequence[int]) -> Any:
-            tracks = tracks_of(x)
-            if kind not in STARTS or not is_float(x.dtype) or sum(t.axis in axes for t in tracks.values()) < 2:
+            placements = placements_of(x)
+            if kind not in STARTS or not is_float(x.dtype) or sum(t.axis in axes for t in placements.values()) < 2:
                 return None
-            assert isinstance(x, Sketch)
+            assert isinstance(x, ShapeTensor)
             count = len(ops.tally.numbers)
             result = reduce(ops, kind, ops.new(x.shape, x.dtype, {}, x.storage), axes)
             del ops.tally.numbers[count:]
             first = result[0] if kind == "moments" else result
-            statistics.append(Statistic(place, number, kind, (tracks[0], tracks[1]), first.shape, first.dtype))
+            statistics.append(Statistic(place, number, kind, (placements[0], placements[1]), first.shape, first.dtype))
             return result
 
-        return replace(node, compute=lambda _, *args, **bodies: node.compute(intercepted(ops, handle), *args, **bodies))
+        return replace(node, compute=lambda _, *args, **bodies: node.compute(HandledOps(ops, handle), *args, **bodies))
 
     nodes = tuple(watched(place, node) for place, node in enumerate(graph.nodes))
-    planes = ops.new((1, channels, *size), np.dtype(np.float32), {0: Track(2, size[0]), 1: Track(3, size[1])})
-    return Survey(size, replace(graph, nodes=nodes).run(ops, {graph.inputs[0]: planes}), statistics, ops.tally)
+    nchw = ops.new((1, channels, *size), np.dtype(np.float32), {0: Placement(2, size[0]), 1: Placement(3, size[1])})
+    return ShapeTrace(size, replace(graph, nodes=nodes).run(ops, {graph.inputs[0]: nchw}), statistics, ops.tally)
 
 
 @dataclass(frozen=True)
@@ -92,16 +98,16 @@ class Geometry:
     @classmethod
     def of(cls, graph: Graph, channels: int, size: Size) -> Geometry:
         """`graph` turns planes into planes, and takes this size. Another size shows what is baked in."""
-        first = survey(graph, channels, size)
+        first = trace_shapes(graph, channels, size)
         result = first.outputs[0].shape[2:]
 
         def found(scale: Fraction, multiple: int, baked: bool, local: bool) -> Geometry:
             height, width = (math.floor(scale * n - m) for n, m in zip(size, result, strict=True))
             return cls(size, scale, (height, width), math.lcm(multiple, scale.denominator), baked, local)
 
-        def grown(by: int) -> tuple[Fraction, Survey] | None:
+        def grown(by: int) -> tuple[Fraction, ShapeTrace] | None:
             with suppress(PixelOpsError):
-                other = survey(graph, channels, (size[0] + by, size[1] + 3 * by))
+                other = trace_shapes(graph, channels, (size[0] + by, size[1] + 3 * by))
                 taller, wider = (new - old for new, old in zip(other.outputs[0].shape[2:], result, strict=True))
                 if wider == 3 * taller > 0:
                     return Fraction(taller, by), other
@@ -114,8 +120,8 @@ class Geometry:
         for likely in sorted({*LIKELY_MULTIPLES, multiple}):
             if (other := grown(likely)) and (not lifted or other[0] == lifted[0]):
                 return found(other[0], likely, baked=False, local=False)
-        if first.tracks and first.tracks[0].step == first.tracks[1].step:
-            return found(1 / first.tracks[0].step, multiple, baked=True, local=True)
+        if first.placements and first.placements[0].step == first.placements[1].step:
+            return found(1 / first.placements[0].step, multiple, baked=True, local=True)
         ratio = Fraction(result[1], size[1])
         scale = ratio if ratio.denominator <= 4 else Fraction(math.ceil(ratio)) if ratio > 0.5 else ratio
         return found(scale, 1, baked=True, local=False)

@@ -14,7 +14,7 @@ LONGEST_PERIOD = 64
 
 
 @dataclass(frozen=True)
-class Track:
+class Placement:
     """Element `i` of a tile that starts at pixel `p` equals element `i + p / step` of the whole picture.
 
     That holds but for the first `before` and last `after` elements, which have felt the tile's edges.
@@ -31,18 +31,18 @@ class Track:
     def fills(self, shape: Shape) -> bool:
         return self.count == shape[self.axis]
 
-    def padded(self, before: int, after: int) -> Track:
+    def padded(self, before: int, after: int) -> Placement:
         return replace(self, count=before + self.count + after, before=self.before + before, after=self.after + after)
 
-    def sampled(self, count: int, ratio: Fraction | int, low: Fraction | int, high: Fraction | int) -> Track:
+    def sampled(self, count: int, ratio: Fraction | int, low: Fraction | int, high: Fraction | int) -> Placement:
         """`count` new elements, of which number `i` reads those from `i * ratio + low` to `i * ratio + high`."""
         first, last = -((low - self.before) // ratio), (self.count - 1 - self.after - high) // ratio
-        return Track(self.axis, count, self.step * ratio, max(first, 0), max(count - 1 - last, 0))
+        return Placement(self.axis, count, self.step * ratio, max(first, 0), max(count - 1 - last, 0))
 
-    def repeated(self, times: int) -> Track:
-        return Track(self.axis, self.count * times, self.step / times, self.before * times, self.after * times)
+    def repeated(self, times: int) -> Placement:
+        return Placement(self.axis, self.count * times, self.step / times, self.before * times, self.after * times)
 
-    def gathered(self, table: np.ndarray) -> Track | None:
+    def gathered(self, table: np.ndarray) -> Placement | None:
         """The new elements read the positions in `table`, whose first axis runs along them."""
         if not (found := find_pattern(table, drifts=True)):
             return None
@@ -56,10 +56,10 @@ class Track:
         ratio, low, high = (Fraction(int(n), period) for n in (advance, offsets.min(), offsets.max()))
         return self.sampled(len(table), ratio, low, high).spoilt(before, after)
 
-    def spoilt(self, before: int, after: int) -> Track:
+    def spoilt(self, before: int, after: int) -> Placement:
         return replace(self, before=max(self.before, before), after=max(self.after, after))
 
-    def reshaped(self, old: Shape, new: Shape) -> Track | None:
+    def reshaped(self, old: Shape, new: Shape) -> Placement | None:
         """A reshape may cut elements into blocks, as SpaceToDepth does. The blocks are then the elements."""
         low = self.inner * math.prod(old[self.axis + 1 :])
         high = low * self.count

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from pixelops.cpu.ops import CPUOps
-from pixelops.filters.planes import Picture, as_tensor, to_pixels, to_planes
+from pixelops.filters.tiling.rasters import Raster, as_tensor, to_nchw, to_pixels
 from pixelops.model.graph import Graph, Node
 from pixelops.model.passes import drop_unused
 from pixelops.runtime.session import runner_for
 from pixelops.support.errors import ModelError
 from pixelops.support.tensor import Tensor
 
-PLANES, RESULT, LARGEST = "\0planes", "\0result", "\0largest"  # what the graph takes, gives, and may give
+PICTURE, RESULT, LARGEST = "\0planes", "\0result", "\0largest"  # what the graph takes, gives, and may give
 SOURCE, TARGET = "\0source", "\0target"
 
 
@@ -39,7 +39,6 @@ class Run:
     between: np.dtype | None = None  # of pictures that wait in main memory; None keeps them on the device
     checking: bool = False
     preparing: bool = False
-    passing: bool = False  # the picture's size may never come again
     report: Callable[[float], None] = lambda work: None
     _largest: list[tuple[str, Tensor]] = field(default_factory=list)
 
@@ -54,22 +53,22 @@ class Run:
                 raise ModelError(f"{name} gives NaN or infinity for this picture. If the precision is fp16, try fp32.")
 
 
-class Program:
+class PictureRunner:
     """Runs `before`, `graph` and `after`, which also gets the picture's own planes. `name` is for errors."""
 
     def __init__(
         self,
         ops: CPUOps,
         graph: Graph | None = None,
-        before: Callable[[CPUOps, Tensor], Tensor] = lambda ops, planes: planes,
-        after: Callable[[CPUOps, Tensor, Tensor], Tensor] = lambda ops, result, planes: result,
+        before: Callable[[CPUOps, Tensor], Tensor] = lambda ops, nchw: nchw,
+        after: Callable[[CPUOps, Tensor, Tensor], Tensor] = lambda ops, result, nchw: result,
         name: str = "",
     ) -> None:
         self._ops, self._name, self._before, self._after = ops, name, before, after
-        self._graph = graph or Graph((PLANES,), (), (PLANES,), {})
+        self._graph = graph or Graph((PICTURE,), (), (PICTURE,), {})
         self._runners: dict[object, Any] = {}
 
-    def __call__(self, picture: Picture, dtype: np.dtype | None, run: Run, feeds: Mapping[str, Any] = {}) -> Picture:
+    def __call__(self, picture: Raster, dtype: np.dtype | None, run: Run, feeds: Mapping[str, Any] = {}) -> Raster:
         """Pixels of `dtype`, or planes on the device if that is None."""
         checking = run.checking and LARGEST in self._graph.outputs
         result, *largest = self.values((TARGET, LARGEST) if checking else (TARGET,), picture, run, feeds, dtype)
@@ -84,7 +83,7 @@ class Program:
     def values(
         self,
         names: tuple[str, ...],
-        picture: Picture,
+        picture: Raster,
         run: Run,
         feeds: Mapping[str, Any],
         dtype: np.dtype | None = None,
@@ -98,12 +97,12 @@ class Program:
 
     def _runner(self, names: tuple[str, ...], dtype: np.dtype | None) -> Any:
         def enter(ops: CPUOps, source: Tensor) -> Tensor:
-            return self._before(ops, to_planes(ops, source))
+            return self._before(ops, to_nchw(ops, source))
 
         def leave(ops: CPUOps, result: Tensor, source: Tensor) -> Tensor:
             result = self._after(ops, result, source)
             return result if dtype is None else to_pixels(ops, result, dtype)
 
-        ends = step(enter, [SOURCE], PLANES), step(leave, [self._graph.outputs[0], SOURCE], TARGET)
+        ends = step(enter, [SOURCE], PICTURE), step(leave, [self._graph.outputs[0], SOURCE], TARGET)
         graph = drop_unused(replace(self._graph, nodes=(ends[0], *self._graph.nodes, ends[1]), outputs=names))
         return runner_for(self._ops, graph, names, to_host=dtype is not None or TARGET not in names)

@@ -16,17 +16,17 @@ BUILT_IN = {
     "edges": "the strength of edges, by Sobel's operator",
 }
 HUB = "hf:"
-TRAINED = Path(__file__).parent / "models"
+TRAINED = Path(__file__).parents[1] / "models"
 
 
 def find_model(name: str) -> Path | bytes:
     """A model's file, or the model itself if it is built in code."""
     if name in BUILT_IN:
-        from pixelops.filters.classics import CLASSICS
+        from pixelops.filters.recipes.classics import CLASSICS
 
         return CLASSICS[name]() if name in CLASSICS else TRAINED / f"{name}.onnx"
     if name.startswith(HUB):
-        from pixelops.filters.hub import download
+        from pixelops.filters.recipes.hub import download
 
         return download(name.removeprefix(HUB))
     if not Path(name).suffix and not os.path.exists(name):

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pixelops.cpu.ops import CPUOps
-from pixelops.filters.builtin import BUILT_IN, find_model
-from pixelops.filters.conventions import Conventions, checked, probe_picture
-from pixelops.filters.geometry.survey import Geometry, Size, survey
-from pixelops.filters.options import Options
-from pixelops.filters.planes import rescaled, swap_red_and_blue
-from pixelops.filters.program import step
+from pixelops.filters.geometry.tracing import Geometry, Size, trace_shapes
+from pixelops.filters.recipes.catalogue import BUILT_IN, find_model
+from pixelops.filters.recipes.colours import rescaled, swap_red_and_blue
+from pixelops.filters.recipes.conventions import Conventions, checked, probe_picture
+from pixelops.filters.recipes.options import Options
+from pixelops.filters.tiling.runner import step
 from pixelops.model.graph import Graph
 from pixelops.model.loading import Model
 from pixelops.support.errors import InputError, ModelError, PixelOpsError
@@ -45,11 +45,11 @@ class End(NamedTuple):
         """The axes of NCHW in this layout's order, after those that it leaves out."""
         return sorted(range(4), key=lambda axis: self.layout.find("NCHW"[axis]))
 
-    def from_planes(self, ops: CPUOps, planes: Tensor) -> Tensor:
-        x = ops.transpose(planes if is_float(self.dtype) else ops.round(planes), perm=self._order)
+    def from_nchw(self, ops: CPUOps, nchw: Tensor) -> Tensor:
+        x = ops.transpose(nchw if is_float(self.dtype) else ops.round(nchw), perm=self._order)
         return ops.cast(ops.reshape(x, x.shape[-len(self.layout) :]), to=self.dtype)
 
-    def to_planes(self, ops: CPUOps, x: Tensor) -> Tensor:
+    def to_nchw(self, ops: CPUOps, x: Tensor) -> Tensor:
         x = ops.reshape(ops.cast(x, to=np.float32), (1,) * (4 - x.ndim) + x.shape)
         return ops.transpose(x, perm=np.argsort(self._order).tolist())
 
@@ -67,7 +67,7 @@ class Network:
         self.source, size, outputs = self._find_input()
         self.result = self._find_output(outputs, size, options.model_output)
         self.graph = self._graph(self.source, [self.result.name])
-        leave = step(self.result.to_planes, [self.result.name], GIVEN)
+        leave = step(self.result.to_nchw, [self.result.name], GIVEN)
         self.graph = replace(self.graph, nodes=(*self.graph.nodes, leave), outputs=(GIVEN,))
         self.geometry = Geometry.of(self.graph, self.source.channels, size)
         self.weight_bytes = model.weight_bytes
@@ -80,12 +80,12 @@ class Network:
         if not self.built_in:
             self._probe(ops)
 
-    def enter(self, ops: CPUOps, planes: Tensor) -> Tensor:
+    def enter(self, ops: CPUOps, nchw: Tensor) -> Tensor:
         """From RGB or grey in 0..1 to `TAKEN`."""
-        return rescaled(ops, self._reordered(ops, planes), *self.conventions.source.range.factors())
+        return rescaled(ops, self._reordered(ops, nchw), *self.conventions.source.range.factors())
 
-    def leave(self, ops: CPUOps, planes: Tensor) -> Tensor:
-        return self._reordered(ops, rescaled(ops, planes, *self.conventions.result.range.factors(inverse=True)))
+    def leave(self, ops: CPUOps, nchw: Tensor) -> Tensor:
+        return self._reordered(ops, rescaled(ops, nchw, *self.conventions.result.range.factors(inverse=True)))
 
     @property
     def summary(self) -> str:
@@ -109,12 +109,12 @@ class Network:
         flags = ", ".join(flag for flag, reason in doubts.items() if reason in ("assumed", "probed"))
         return f"{self.name}: {', '.join(parts)}" + (f" [to change: {flags}]" if flags else "")
 
-    def _reordered(self, ops: CPUOps, planes: Tensor) -> Tensor:
-        return swap_red_and_blue(ops, planes) if self.conventions.order == "bgr" else planes
+    def _reordered(self, ops: CPUOps, nchw: Tensor) -> Tensor:
+        return swap_red_and_blue(ops, nchw) if self.conventions.order == "bgr" else nchw
 
     def _graph(self, source: End, outputs: Sequence[str]) -> Graph:
         graph = self._model.graph_for(outputs)
-        return replace(graph, inputs=(TAKEN,), nodes=(step(source.from_planes, [TAKEN], source.name), *graph.nodes))
+        return replace(graph, inputs=(TAKEN,), nodes=(step(source.from_nchw, [TAKEN], source.name), *graph.nodes))
 
     def _possible_inputs(self) -> Iterator[tuple[End, Size]]:
         (declared,) = self._model.inputs
@@ -138,7 +138,7 @@ class Network:
                 return (
                     source,
                     size,
-                    survey(self._graph(source, self._model.graph.outputs), source.channels, size).outputs,
+                    trace_shapes(self._graph(source, self._model.graph.outputs), source.channels, size).outputs,
                 )
             except PixelOpsError as error:
                 errors.append(f"it fails on a picture of {size[1]}x{size[0]}: {str(error).rstrip('.')}")
@@ -164,7 +164,11 @@ class Network:
     def _probe(self, device: CPUOps) -> None:
         shape, channels = self.geometry, self.source.channels
         size = shape.size if shape.baked else (shape.padded(0, PROBE_SIDE), shape.padded(1, PROBE_SIDE))
-        ops = device if shape.baked and survey(self.graph, channels, size).tally.work > MOST_PROBE_WORK else CPUOps()
+        ops = (
+            device
+            if shape.baked and trace_shapes(self.graph, channels, size).tally.work > MOST_PROBE_WORK
+            else CPUOps()
+        )
         last = next((node for node in reversed(self.graph.nodes[:-1]) if node.op_type not in PASSING), None)
         tanh = last is not None and last.op_type == "Tanh"
         try:
@@ -177,8 +181,8 @@ class Network:
         return ModelError(printable(f"{self.name} cannot be a filter: {cause}. InferenceSession runs other models."))
 
 
-def _run(graph: Graph, ops: CPUOps, planes: np.ndarray) -> np.ndarray:
-    return graph.run(ops, {TAKEN: HostTensor(planes)})[0].numpy()  # type: ignore[union-attr]
+def _run(graph: Graph, ops: CPUOps, nchw: np.ndarray) -> np.ndarray:
+    return graph.run(ops, {TAKEN: HostTensor(nchw)})[0].numpy()  # type: ignore[union-attr]
 
 
 def _picture_form(shape: Shape, size: Size) -> tuple[str, int] | None:

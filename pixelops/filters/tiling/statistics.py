@@ -2,55 +2,22 @@
 
 from __future__ import annotations
 
-import copy
-import itertools
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pixelops.cpu.ops import CPUOps
-from pixelops.filters.geometry.tracks import Track
+from pixelops.filters.geometry.placements import Placement
+from pixelops.filters.geometry.reductions import STARTS, HandledOps, Statistic, reduce
 from pixelops.model.graph import Graph, Node
 from pixelops.ops.core.arguments import along
 from pixelops.support.tensor import HostTensor, Shape, Tensor
 
-# Takes the reduction's number within its node, its kind, its operand and its axes. None leaves it to the ops.
-Handler = Callable[[int, str, Tensor, Sequence[int]], Any]
 
-STARTS: dict[str, list[float]] = {"sum": [0], "mean": [0], "moments": [0, 0], "max": [-np.inf], "min": [np.inf]}
-
-
-def reduce(ops: CPUOps, kind: str, x: Tensor, axes: Sequence[int]) -> Any:
-    """Means and moments are kinds of their own, since they divide by the size, which a tile does not know."""
-    methods = {"mean": ops._mean, "moments": ops._moments}
-    return methods[kind](x, axes) if kind in methods else ops._reduce(kind, x, axes)  # type: ignore[arg-type]
-
-
-def intercepted(ops: CPUOps, handle: Handler) -> CPUOps:
-    """`ops` for one node, with its reductions offered to `handle`."""
-    numbers = itertools.count()
-
-    def offer(kind: str, x: Tensor, axes: Sequence[int]) -> Any:
-        return handle(next(numbers), kind, x, axes) or reduce(ops, kind, x, axes)
-
-    twin = copy.copy(ops)
-    vars(twin).update(_reduce=offer, _mean=partial(offer, "mean"), _moments=partial(offer, "moments"))
-    return twin
-
-
-@dataclass(frozen=True)
-class Statistic:
-    """A reduction over both of the picture's axes. Its value is a list of tensors: a mean and a variance, or one."""
-
-    node: int
-    number: int  # among that node's reductions
-    kind: str
-    tracks: tuple[Track, Track]  # of what is reduced
-    shape: Shape  # of the result
-    dtype: np.dtype
+class Gathered(Statistic):
+    """A statistic as tiles gather it. Its value is a list of tensors: a mean and a variance, or one."""
 
     @property
     def name(self) -> str:
@@ -74,7 +41,7 @@ class Statistic:
     ) -> list[Tensor]:
         """`value`, with this tile's part of `x` taken in. In a model of `baked` size, a sum stays that of one tile."""
         *owned, weight = part
-        rows, columns = _spread(ops, owned, self.tracks, x.shape)
+        rows, columns = _spread(ops, owned, self.placements, x.shape)
 
         def over_part(kind: str, values: Tensor) -> Tensor:
             return reduce(ops, kind, ops.where(ops.greater(ops.mul(rows, columns), 0), values, STARTS[kind][0]), axes)
@@ -92,21 +59,17 @@ class Statistic:
         return [ops.add(old, ops.mul(ops.sub(new, old), weight)) for old, new in zip(value, news, strict=True)]
 
 
-def _spread(ops: CPUOps, values: Sequence[Tensor], tracks: Sequence[Track], shape: Shape) -> Iterator[Tensor]:
-    """One value for each element of each track, laid along its axis of a tensor of `shape`."""
-    for side, (track, other) in enumerate([tracks, tracks[::-1]]):
-        size, count, inner = shape[track.axis], values[side].size, track.inner
-        if other.axis == track.axis and other.inner < inner:  # the other lies within this one, at the tile's size
+def _spread(ops: CPUOps, values: Sequence[Tensor], placements: Sequence[Placement], shape: Shape) -> Iterator[Tensor]:
+    """One value for each element of each placement, laid along its axis of a tensor of `shape`."""
+    for side, (placement, other) in enumerate([placements, placements[::-1]]):
+        size, count, inner = shape[placement.axis], values[side].size, placement.inner
+        if other.axis == placement.axis and other.inner < inner:  # the other lies within this one, at the tile's size
             inner = inner // other.count * values[1 - side].size
         grid = ops._expand(ops._reshape(values[side], (1, count, 1)), (size // count // inner, count, inner))
-        yield ops._reshape(grid, along(track.axis, len(shape), size))
+        yield ops._reshape(grid, along(placement.axis, len(shape), size))
 
 
-class _Reached(BaseException):
-    """Ends a node's work at the statistic that it was run for."""
-
-
-def fed(graph: Graph, statistics: Sequence[Statistic], baked: bool) -> Graph:
+def fed(graph: Graph, statistics: Sequence[Gathered], baked: bool) -> Graph:
     """`graph`, reading its statistics from feeds. It gains a node for each, which updates that from a tile."""
     nodes = []
     for place, node in enumerate(graph.nodes):
@@ -116,7 +79,7 @@ def fed(graph: Graph, statistics: Sequence[Statistic], baked: bool) -> Graph:
     return replace(graph, nodes=tuple(nodes))
 
 
-def _reading(node: Node, known: Sequence[Statistic], wanted: Statistic | None, baked: bool) -> Node:
+def _reading(node: Node, known: Sequence[Gathered], wanted: Gathered | None, baked: bool) -> Node:
     """`node` with the `known` statistics as further inputs. It gives the `wanted` one updated, or else its outputs."""
     extra = [statistic.name for statistic in known] + ([wanted.name, wanted.part] if wanted else [])
 
@@ -124,23 +87,24 @@ def _reading(node: Node, known: Sequence[Statistic], wanted: Statistic | None, b
         feeds = inputs[len(node.inputs) :]
         values = {statistic.number: value for statistic, value in zip(known, feeds, strict=False)}
 
+        updated: list[list[Tensor]] = []
+
         def handle(number: int, kind: str, x: Tensor, axes: Sequence[int]) -> Any:
             if wanted and number == wanted.number:
-                raise _Reached(wanted.update(ops, x, axes, feeds[-2], feeds[-1], baked))
+                values[number] = wanted.update(ops, x, axes, feeds[-2], feeds[-1], baked)
+                updated.append(values[number])
             return values.get(number) and (tuple(values[number]) if kind == "moments" else values[number][0])
 
-        try:
-            return node.compute(intercepted(ops, handle), *inputs[: len(node.inputs)], **bodies)
-        except _Reached as reached:
-            return reached.args[0]
+        outputs = node.compute(HandledOps(ops, handle), *inputs[: len(node.inputs)], **bodies)
+        return updated[0] if wanted else outputs
 
     outputs = (wanted.updated,) if wanted else node.outputs
     return replace(node, inputs=(*node.inputs, *extra), outputs=outputs, compute=compute)
 
 
-def in_rounds(graph: Graph, statistics: Sequence[Statistic]) -> list[list[Statistic]]:
+def in_rounds(graph: Graph, statistics: Sequence[Gathered]) -> list[list[Gathered]]:
     """Groups of statistics that depend only on earlier groups. Each takes one pass over the tiles."""
-    rounds: dict[int, list[Statistic]] = {}
+    rounds: dict[int, list[Gathered]] = {}
     depths: dict[str, int] = {}
     for place, node in enumerate(graph.nodes):
         depth = max((depths.get(name, 0) for name in node.reads), default=0)

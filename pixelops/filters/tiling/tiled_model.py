@@ -13,37 +13,37 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pixelops.cpu.ops import CPUOps
-from pixelops.filters.core import core_graph, result_channels
-from pixelops.filters.geometry.survey import Survey, survey
-from pixelops.filters.geometry.tracks import Track
-from pixelops.filters.network import GIVEN, Network
-from pixelops.filters.planes import Picture, as_tensor, shape_of
-from pixelops.filters.program import LARGEST, Program, Run, step
-from pixelops.filters.statistics import Statistic, fed, in_rounds
-from pixelops.filters.steps import Step, planes_bytes
-from pixelops.filters.stream import Stream
-from pixelops.filters.tile_sizes import Tiles, cheaper_tiles, fitting_tiles
-from pixelops.filters.tiling import pieces, stitched
+from pixelops.filters.geometry.placements import Placement
+from pixelops.filters.geometry.tracing import ShapeTrace, trace_shapes
+from pixelops.filters.recipes.network import GIVEN, Network
+from pixelops.filters.tiling.cuts import pieces, stitched
+from pixelops.filters.tiling.lazy_pixels import LazyPixels
+from pixelops.filters.tiling.picture_graph import picture_graph, result_channels
+from pixelops.filters.tiling.rasters import Raster, as_tensor, shape_of, texture_bytes
+from pixelops.filters.tiling.runner import LARGEST, PictureRunner, Run, step
+from pixelops.filters.tiling.statistics import Gathered, fed, in_rounds
+from pixelops.filters.tiling.tile_sizes import Tiles, fitting_tiles
+from pixelops.filters.tiling.transforms import Transform
 from pixelops.model.graph import Graph
 from pixelops.support.tensor import HostTensor, Shape, Tensor
 
 HOST = CPUOps()
-ROOMY_SIDE = 512  # large enough for a survey to tell the edges from the middle
+ROOMY_SIDE = 512  # large enough for a trace to tell the edges from the middle
 
 
-class Core(NamedTuple):
+class Tiling(NamedTuple):
     """The stage for pictures of one number of channels."""
 
-    survey: Survey
-    rounds: list[list[Statistic]]
-    tiles: Program
+    trace: ShapeTrace
+    rounds: list[list[Gathered]]
+    tiles: PictureRunner
 
 
-class Stage(Step):
+class TiledModel(Transform):
     def __init__(self, ops: CPUOps, network: Network, strength: float) -> None:
         self.ops, self.network, self.geometry = ops, network, network.geometry
-        self._graph = core_graph(network, strength)
-        self._whole = Program(ops, self._watched(self._graph), self._padded, self._cropped, network.name)
+        self._graph = picture_graph(network, strength)
+        self._whole = PictureRunner(ops, self._watched(self._graph), self._padded, self._cropped, network.name)
         self._core, self._tiles = cache(self._make_core), lru_cache(self._choose_tiles)
 
     def result_shape(self, shape: Shape) -> Shape:
@@ -51,7 +51,7 @@ class Stage(Step):
 
     def fits(self, shape: Shape, run: Run) -> bool:
         if self.geometry.baked:
-            return 3 * planes_bytes(shape, self.result_shape(shape)) <= run.budget
+            return 3 * texture_bytes(shape, self.result_shape(shape)) <= run.budget
         return self._tiles(shape, run.budget, run.tile).total == 1
 
     def work(self, shape: Shape, run: Run) -> float:
@@ -61,18 +61,16 @@ class Stage(Step):
         return passes * tiles.total * tiles.work
 
     def reach(self, shape: Shape) -> tuple[int, int] | None:
-        found = self._core(shape[2]).survey
-        if not (self.geometry.local and found.tracks) or found.statistics:
+        found = self._core(shape[2]).trace
+        if not (self.geometry.local and found.placements) or found.statistics:
             return None
         return max(found.overlap(0), found.overlap(1)) + self.geometry.multiple, self.geometry.multiple
 
-    def __call__(self, picture: Picture, dtype: np.dtype | None, run: Run) -> Picture:
+    def __call__(self, picture: Raster, dtype: np.dtype | None, run: Run) -> Raster:
         if run.budget == math.inf and not self.geometry.baked:
             return self._whole(picture, dtype, run)
         shape = shape_of(picture)
-        tiles, core = self._tiles(shape, run.budget, run.tile), self._core(shape[2])
-        if run.passing and not run.tile and dtype is not None and not isinstance(picture, Tensor) and self.reach(shape):
-            tiles = cheaper_tiles(self.ops, self.network, core.survey, shape, tiles)
+        tiles = self._tiles(shape, run.budget, run.tile)
         if tiles.total == 1:
             result = self._whole(picture, dtype, run)
             run.report(tiles.work)
@@ -91,7 +89,7 @@ class Stage(Step):
             for band in bands(next(reports, lambda work: None)):
                 yield from (part.array for part in band)
 
-        return Stream(self.result_shape(shape), dtype, parts)
+        return LazyPixels(self.result_shape(shape), dtype, parts)
 
     # The whole picture
 
@@ -112,32 +110,30 @@ class Stage(Step):
             x, before + after, None, [2, 3] if x.ndim == 4 else [0, 1], mode="reflect" if misleads else "edge"
         )
 
-    def _padded(self, ops: CPUOps, planes: Tensor) -> Tensor:
-        return self._window(
-            ops, planes, (0, 0), [self.geometry.padded(side, planes.shape[2 + side]) for side in (0, 1)]
-        )
+    def _padded(self, ops: CPUOps, nchw: Tensor) -> Tensor:
+        return self._window(ops, nchw, (0, 0), [self.geometry.padded(side, nchw.shape[2 + side]) for side in (0, 1)])
 
     def _cropped(self, ops: CPUOps, result: Tensor, source: Tensor) -> Tensor:
         return ops._slice(result, {2 + side: self.geometry.kept(side, shape_of(source)[side]) for side in (0, 1)})
 
     # Tiles
 
-    def _make_core(self, channels: int) -> Core:
+    def _make_core(self, channels: int) -> Tiling:
         shape = self.geometry
         size = shape.size if shape.baked else (shape.allowed(0, ROOMY_SIDE), shape.allowed(1, ROOMY_SIDE))
-        found = survey(self._graph, channels, size)
-        statistics = found.statistics if self.geometry.local else []
+        found = trace_shapes(self._graph, channels, size)
+        statistics = [Gathered(**vars(each)) for each in found.statistics if self.geometry.local]
         graph = self._watched(fed(self._graph, statistics, self.geometry.baked))
-        return Core(found, in_rounds(self._graph, statistics), Program(self.ops, graph, name=self.network.name))
+        return Tiling(found, in_rounds(self._graph, statistics), PictureRunner(self.ops, graph, name=self.network.name))
 
     def _choose_tiles(self, shape: Shape, budget: float, tile: int | None) -> Tiles:
-        return fitting_tiles(self.network, self._core(shape[2]).survey, shape, budget, tile)
+        return fitting_tiles(self.network, self._core(shape[2]).trace, shape, budget, tile)
 
-    def _rows(self, picture: Picture, tiles: Tiles) -> Iterator[Iterator[Picture]]:
+    def _rows(self, picture: Raster, tiles: Tiles) -> Iterator[Iterator[Raster]]:
         """The tiles of the picture, row by row."""
         sizes, lead = [cuts.size for cuts in tiles.cuts], self.geometry.lead(0)
 
-        def row(top: int) -> Iterator[Picture]:
+        def row(top: int) -> Iterator[Raster]:
             if isinstance(picture, Tensor):
                 yield from (self._window(self.ops, picture, (top, left), sizes) for left in tiles.cuts[1].starts)
                 return
@@ -147,13 +143,13 @@ class Stage(Step):
 
         return map(row, tiles.cuts[0].starts)
 
-    def _statistics(self, picture: Picture, run: Run, tiles: Tiles) -> dict[str, Any]:
+    def _statistics(self, picture: Raster, run: Run, tiles: Tiles) -> dict[str, Any]:
         """Each round of statistics takes one pass over the tiles, as far into the model as they lie."""
         core = self._core(shape_of(picture)[2])
         feeds: dict[str, Any] = {}
         for statistics in core.rounds:
             feeds |= {statistic.name: statistic.start() for statistic in statistics}
-            parts = [_parts(statistic, tiles, core.survey) for statistic in statistics]
+            parts = [_parts(statistic, tiles, core.trace) for statistic in statistics]
             for tile in itertools.chain.from_iterable(self._rows(picture, tiles)):
                 given = {statistic.part: next(part) for statistic, part in zip(statistics, parts, strict=True)}
                 names = tuple(statistic.updated for statistic in statistics)
@@ -164,7 +160,7 @@ class Stage(Step):
 
     def _bands(
         self,
-        picture: Picture,
+        picture: Raster,
         dtype: np.dtype | None,
         run: Run,
         tiles: Tiles,
@@ -176,17 +172,21 @@ class Stage(Step):
         core, (ops, axis) = self._core(shape[2]), (self.ops, 2) if dtype is None else (HOST, 0)
 
         def kept(side: int) -> list[range]:
-            cuts, found, fade = tiles.cuts[side], core.survey, tiles.fades[side]
+            cuts, found, fade = tiles.cuts[side], core.trace, tiles.fades[side]
             count = found.outputs[0].shape[2 + side]
-            track = found.tracks[side] if found.tracks and not fade else Track(0, count, 1 / self.geometry.scale)
-            return pieces(cuts.shares(track, found.size[side]), self.geometry.kept(side, shape[side]), fade)
+            place = (
+                found.placements[side]
+                if found.placements and not fade
+                else Placement(0, count, 1 / self.geometry.scale)
+            )
+            return pieces(cuts.shares(place, found.size[side]), self.geometry.kept(side, shape[side]), fade)
 
-        def result(tile: Picture, rows: range, columns: range) -> Tensor:
+        def result(tile: Raster, rows: range, columns: range) -> Tensor:
             whole = as_tensor(core.tiles(tile, dtype, run, feeds))
             report(tiles.work)
             return ops._slice(whole, {axis: rows, axis + 1: columns})
 
-        def band(row: Iterator[Picture], rows: range) -> Iterator[Tensor]:
+        def band(row: Iterator[Raster], rows: range) -> Iterator[Tensor]:
             return stitched(ops, map(result, row, itertools.repeat(rows), kept(1)), axis + 1, tiles.fades[1])
 
         bands = map(band, self._rows(picture, tiles), kept(0))
@@ -196,11 +196,11 @@ class Stage(Step):
         return ([strip] for strip in stitched(ops, joined, axis, tiles.fades[0]))
 
 
-def _parts(statistic: Statistic, tiles: Tiles, found: Survey) -> Iterator[list[Tensor]]:
+def _parts(statistic: Gathered, tiles: Tiles, found: ShapeTrace) -> Iterator[list[Tensor]]:
     """The value of `statistic.part` for each tile."""
     owned = []
-    for cuts, track, surveyed in zip(tiles.cuts, statistic.tracks, found.size, strict=True):
-        shares = cuts.shares(track, surveyed)
+    for cuts, place, traced in zip(tiles.cuts, statistic.placements, found.size, strict=True):
+        shares = cuts.shares(place, traced)
         places = np.arange(shares[-1].stop)
         owned.append([np.float32((places >= share.start) & (places < share.stop)) for share in shares])
     total = 0.0

@@ -12,38 +12,39 @@ from typing import Any
 import numpy as np
 
 from pixelops.cpu.ops import CPUOps
-from pixelops.filters.planes import Picture, Pixels, shape_of
-from pixelops.filters.program import Run, band_pixels
-from pixelops.filters.steps import Resampler, Step, planes_bytes
-from pixelops.filters.stream import Stream
+from pixelops.filters.tiling.lazy_pixels import LazyPixels
+from pixelops.filters.tiling.rasters import Pixels, Raster, shape_of, texture_bytes
+from pixelops.filters.tiling.resampling import Resampler
+from pixelops.filters.tiling.runner import Run, band_pixels
+from pixelops.filters.tiling.transforms import Transform
 from pixelops.media.frames import converted, strips
 from pixelops.support.tensor import Shape, Tensor
 
 TURNS = tuple(itertools.product((1, -1), (1, -1), (False, True)))  # the steps down and across, and whether they swap
 
 
-class Averaging(Step):
-    def __init__(self, ops: CPUOps, step: Step) -> None:
+class Averaging(Transform):
+    def __init__(self, ops: CPUOps, step: Transform) -> None:
         self._ops, self._step, self._resample = ops, step, Resampler(ops)
 
     def result_shape(self, shape: Shape) -> Shape:
         return self._step.result_shape(shape)
 
     def fits(self, shape: Shape, run: Run) -> bool:
-        room = 4 * planes_bytes(shape, self.result_shape(shape)) <= run.budget
+        room = 4 * texture_bytes(shape, self.result_shape(shape)) <= run.budget
         return room and self._step.fits(shape, run) and self._step.fits(_swapped(shape), run)
 
     def work(self, shape: Shape, run: Run) -> float:
         return 4 * (self._step.work(shape, run) + self._step.work(_swapped(shape), run))
 
-    def __call__(self, picture: Picture, dtype: np.dtype | None, run: Run) -> Picture:
+    def __call__(self, picture: Raster, dtype: np.dtype | None, run: Run) -> Raster:
         shape = shape_of(picture)
         height, width, _ = self.result_shape(shape)
         if run.between is not None and dtype is not None and not isinstance(picture, Tensor):
             halved = replace(run, budget=run.budget / 2)  # upright and swapped tiles have textures of their own
-            return Stream(self.result_shape(shape), dtype, partial(self._pieces, picture, dtype, halved))
-        ops, planes = self._ops, self._resample(picture, (shape[0], shape[1]), None, run)
-        results = [_turn(ops, self._step(_turn(ops, planes, *turn), None, run), *turn, back=True) for turn in TURNS]
+            return LazyPixels(self.result_shape(shape), dtype, partial(self._pieces, picture, dtype, halved))
+        ops, nchw = self._ops, self._resample(picture, (shape[0], shape[1]), None, run)
+        results = [_turn(ops, self._step(_turn(ops, nchw, *turn), None, run), *turn, back=True) for turn in TURNS]
         return self._resample(ops.mean(*results), (height, width), dtype, run)
 
     def _pieces(self, picture: Pixels, dtype: np.dtype, run: Run) -> Iterator[np.ndarray]:
@@ -84,7 +85,7 @@ def _swapped(shape: Shape) -> Shape:
     return shape[1], shape[0], shape[2]
 
 
-def _turn(ops: CPUOps, planes: Any, down: int, across: int, swap: bool, back: bool = False) -> Tensor:
-    planes = ops.transpose(planes, perm=(0, 1, 3, 2)) if swap and back else planes
-    planes = ops._slice(planes, {2: range(planes.shape[2])[::down], 3: range(planes.shape[3])[::across]})
-    return ops.transpose(planes, perm=(0, 1, 3, 2)) if swap and not back else planes
+def _turn(ops: CPUOps, nchw: Any, down: int, across: int, swap: bool, back: bool = False) -> Tensor:
+    nchw = ops.transpose(nchw, perm=(0, 1, 3, 2)) if swap and back else nchw
+    nchw = ops._slice(nchw, {2: range(nchw.shape[2])[::down], 3: range(nchw.shape[3])[::across]})
+    return ops.transpose(nchw, perm=(0, 1, 3, 2)) if swap and not back else nchw

@@ -9,7 +9,7 @@ import numpy as np
 from pixelops.support.tensor import Shape
 
 
-class Stream:
+class LazyPixels:
     """Stands for a (height, width, channels) array. The generator `make` gives its pieces, in reading order.
 
     A slice gives rows. It is meant to be read from the top down: going back makes it all over again.
@@ -23,9 +23,9 @@ class Stream:
         self.shape, self.dtype, self._make = shape, dtype, make
         self._rewind()
 
-    def twin(self) -> Stream:
+    def twin(self) -> LazyPixels:
         """The same picture, for a reader that goes at its own pace."""
-        return Stream(self.shape, self.dtype, self._make)
+        return LazyPixels(self.shape, self.dtype, self._make)
 
     def __getitem__(self, rows: slice) -> np.ndarray:
         start, stop, _ = rows.indices(self.shape[0])

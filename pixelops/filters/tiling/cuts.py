@@ -10,13 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from pixelops.cpu.ops import CPUOps
-from pixelops.filters.geometry.survey import Geometry
-from pixelops.filters.geometry.tracks import Track
+from pixelops.filters.geometry.placements import Placement
+from pixelops.filters.geometry.tracing import Geometry
 from pixelops.ops.core.arguments import along
 from pixelops.support.tensor import Tensor, constant
-
-USUAL_SIDES = (256, 384, 512)  # so alike that they share textures too
-TILE_OVERHEAD = 128  # what one more tile costs, in pixels of its side
 
 
 @dataclass(frozen=True)
@@ -36,31 +33,19 @@ class Cuts:
             spare = geometry.allowed(side, overlap)
             count = math.ceil((total - spare) / max((size - spare) // multiple * multiple, multiple))
             size = min(geometry.allowed(side, spare + math.ceil((total - spare) / max(count, 1))), total)
-        return cls.sized(size, total, overlap, multiple)
-
-    @classmethod
-    def usual(cls, geometry: Geometry, side: int, pixels: int, overlap: int) -> Cuts | None:
-        """Tiles of one of a few sizes, whatever the picture's, if it is large enough."""
-        total = geometry.padded(side, pixels)
-        sizes = [size for wanted in USUAL_SIDES if 2 * overlap < (size := geometry.allowed(side, wanted)) <= total]
-        choices = [cls.sized(size, total, overlap, geometry.multiple) for size in sizes]
-        return min(choices, key=lambda cuts: len(cuts.starts) * (cuts.size + TILE_OVERHEAD), default=None)
-
-    @classmethod
-    def sized(cls, size: int, total: int, overlap: int, multiple: int) -> Cuts:
-        """The last tile is shifted inwards, so that the picture's border stays a tile's border."""
+        # The last tile is shifted inwards, so that the picture's border stays a tile's border.
         advance = max((size - overlap) // multiple * multiple, multiple)
         return cls(size, (*range(0, total - size, advance), total - size))
 
-    def shares(self, track: Track, surveyed: int) -> list[range]:
-        """The elements that each tile answers for. `track` was found for a tile of the `surveyed` size.
+    def shares(self, place: Placement, traced: int) -> list[range]:
+        """The elements that each tile answers for. `place` was found for a tile of the `traced` size.
 
         Neighbours meet in the middle of what both have right.
         """
-        count = track.count + int((self.size - surveyed) / track.step)
-        firsts = [int(start / track.step) for start in self.starts]
+        count = place.count + int((self.size - traced) / place.step)
+        firsts = [int(start / place.step) for start in self.starts]
         meets = [
-            min(max((right + track.before + left + count - track.after) // 2, right), left + count)
+            min(max((right + place.before + left + count - place.after) // 2, right), left + count)
             for left, right in itertools.pairwise(firsts)
         ]
         bounds = itertools.pairwise([0, *meets, firsts[-1] + count])

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import argparse
 import math
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any
 
@@ -64,3 +65,11 @@ class Options:
         if not match or not any(match.groups()):
             raise InputError(f"--size takes a width and a height, as in 1920x1080, 1920x or x1080, not {self.size!r}.")
         return int(match[1] or 0), int(match[2] or 0)
+
+
+def add_flags(group: argparse._ActionsContainer) -> None:
+    """One flag for each field of `Options`, whose value goes under the field's name."""
+    for each in fields(Options):
+        keywords = dict(each.metadata)
+        flag = keywords.pop("flag", "--" + each.name.replace("_", "-"))
+        group.add_argument(flag, dest=each.name, default=each.default, **keywords)

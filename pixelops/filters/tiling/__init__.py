@@ -1,0 +1,1 @@
+"""Runs models on pictures of any size: whole, in tiles, or reduced."""
