@@ -12,6 +12,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 
 from pixelops.support.errors import InputError
+from pixelops.support.symbols import Size
 
 FILE_BYTES = 2**31  # protobuf's own limit; larger weights are external data
 NODES = 1_000_000  # once functions are expanded
@@ -58,7 +59,7 @@ def check(name: str, amount: float, what: str) -> None:
 
 def check_size(shape: Sequence[int]) -> None:
     """Call before making a tensor. An empty axis excuses no other, since tables are made for each."""
-    elements = math.prod(map(int, filter(None, shape)))
+    elements = math.prod(size if isinstance(size, Size) else int(size) for size in shape if size)
     if elements > ELEMENTS:
         check("ELEMENTS", elements, f"elements in a tensor of shape {list(map(int, shape))}")
     charge(elements)

@@ -10,6 +10,7 @@ import numpy as np
 from onnx.helper import tensor_dtype_to_np_dtype
 
 from pixelops.support.errors import InputError
+from pixelops.support.sizes import settled, several
 from pixelops.support.tensor import Shape, Tensor, is_float
 
 Flag = Literal[0, 1]  # runtimes disagree on what any other value means
@@ -62,8 +63,10 @@ def _every_half() -> np.ndarray:
 
 def integers(parameter: Tensor, name: str) -> list[int]:
     """Read a list of axes, sizes or positions."""
+    if parameter.dtype.kind in "iu":
+        return parameter.numbers()
     values = parameter.array.ravel()
-    if values.dtype.kind not in "iu" and not (values.dtype.kind == "f" and np.all(np.mod(values, 1) == 0)):
+    if not (values.dtype.kind == "f" and np.all(np.mod(values, 1) == 0)):
         raise InputError(f"Expected whole numbers for {name}, not {values.dtype} values.")
     return list(map(int, values.tolist()))
 
@@ -93,10 +96,14 @@ def axes_of(axes: Iterable[int], rank: int) -> list[int]:
 
 @functools.lru_cache(1024)
 def broadcast(what: str, *shapes: Shape) -> Shape:
-    try:
-        return np.broadcast_shapes(*shapes)
-    except ValueError:
-        raise InputError(f"{what} cannot broadcast shapes {' and '.join(map(str, shapes))} together.") from None
+    result = [1] * max(map(len, shapes), default=0)
+    for shape in shapes:
+        for axis, size in enumerate(shape, len(result) - len(shape)):
+            if not several(result[axis]) and result[axis] == 1:
+                result[axis] = size
+            elif (several(size) or size != 1) and size != result[axis]:
+                raise InputError(f"{what} cannot broadcast shapes {' and '.join(map(str, shapes))} together.")
+    return tuple(map(settled, result))
 
 
 def check_fits(what: str, shape: Shape, target: Shape) -> None:

@@ -9,8 +9,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pixelops.ops.core.views import Pad, Permute, Reshape, View, Windows
-from pixelops.support.tensor import Tensor, is_float
+from pixelops.ops.core.arguments import along
+from pixelops.ops.core.tables import Table, counting
+from pixelops.ops.core.views import Pad, Permute, Reshape, View, Windows, is_padded
+from pixelops.support.sizes import same
+from pixelops.support.tensor import Tensor, constant, is_float
 
 Reduction = Literal["sum", "prod", "max", "min"]
 Widths = tuple[tuple[int, int], ...]
@@ -115,9 +118,16 @@ class Primitives(ABC):
     def _settle(self, tensors: Sequence[Tensor]) -> None:  # noqa: B027
         """Do any deferred work on `tensors` now, and keep the results: they will be read more than once."""
 
+    def _table(self, table: Table) -> Tensor:
+        return constant(table.values())
+
+    def _positions(self, count: int, dtype: np.dtype, axis: int = 0, rank: int = 1) -> Tensor:
+        """0, 1, 2... along an axis."""
+        return self._table(Table(counting.__name__, (0, 1, count), along(axis, rank, count), dtype, count - 1))
+
     def _reshape(self, x: Tensor, shape: Sequence[int]) -> Tensor:
         shape = tuple(shape)
-        return x if shape == x.shape else self._view(x, Reshape(shape))
+        return x if same(shape, x.shape) else self._view(x, Reshape(shape))
 
     def _permute(self, x: Tensor, order: Sequence[int]) -> Tensor:
         order = tuple(order)
@@ -126,4 +136,4 @@ class Primitives(ABC):
     def _pad(self, x: Tensor, widths: Widths, mode: str = "constant", value: Any = 0) -> Tensor:
         """Pad the last `len(widths)` axes."""
         widths = ((0, 0),) * (x.ndim - len(widths)) + tuple(widths)
-        return self._view(x, Pad(widths, mode, value)) if any(map(any, widths)) else x
+        return self._view(x, Pad(widths, mode, value)) if any(map(is_padded, widths)) else x

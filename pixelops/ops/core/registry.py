@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 import numpy as np
 
 from pixelops.support.errors import InputError
+from pixelops.support.symbols import Symbol
 from pixelops.support.tensor import HostTensor, Tensor, constant
 
 Result = TypeVar("Result")
@@ -39,6 +40,8 @@ def as_tensor(value: Any) -> Tensor:
             object if value.dtype.kind == "U" else value.dtype if value.dtype.isnative else value.dtype.newbyteorder()
         )
         return HostTensor(np.array(value, dtype, order="C"))
+    if any(isinstance(item, Symbol) for item in (value if isinstance(value, tuple | list) else [value])):
+        return constant(value)
     try:
         array = np.array(value)
     except ValueError:

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from pixelops.support.sizes import Positions, length_of, same
 from pixelops.support.tensor import Shape
 
 
@@ -39,10 +40,10 @@ class Permute:
 
 @dataclass(frozen=True)
 class Slice:
-    ranges: tuple[range, ...]  # the positions kept, for every axis
+    ranges: tuple[Positions, ...]  # the positions kept, for every axis
 
     def result_shape(self, source: Shape) -> Shape:
-        return tuple(map(len, self.ranges))
+        return tuple(map(length_of, self.ranges))
 
     def numpy(self, x: np.ndarray) -> np.ndarray:
         keep = (slice(r.start, r.stop if r.stop >= 0 else None, r.step) if r else slice(0) for r in self.ranges)
@@ -73,6 +74,11 @@ class Repeat:
         for axis, factor in reversed(list(enumerate(self.factors))):
             x = x if factor == 1 else np.repeat(x, factor, axis)
         return x
+
+
+def is_padded(width: tuple[int, int]) -> bool:
+    """An open width counts, though it may be zero for some sizes."""
+    return not same(width, (0, 0))
 
 
 @dataclass(frozen=True)

@@ -8,22 +8,29 @@ from typing import Any
 import numpy as np
 
 from pixelops import limits
+from pixelops.ops.core import arguments
 from pixelops.ops.core.arguments import Flag, axis_of, check_kind, dtype_of, expect_shape, require, wide
 from pixelops.ops.core.primitives import Primitives
 from pixelops.ops.core.registry import host_operator, operator
+from pixelops.ops.core.tables import Table, counting
 from pixelops.ops.host.arrays import Array, floats, scalar
-from pixelops.support.tensor import Tensor, constant, is_float
+from pixelops.support.sizes import larger
+from pixelops.support.tensor import HostTensor, Tensor, constant, is_float
 
 
 class Numeric(Primitives):
-    @host_operator("Range")
-    def range(self, start: Array, limit: Array, delta: Array, *, stash_type: int = 1) -> Array:
+    @operator("Range", on_host=True)
+    def range(self, start: Tensor, limit: Tensor, delta: Tensor, *, stash_type: int = 1) -> Tensor:
         """`start`, `start + delta`... up to but without `limit`."""
-        first, end, step = scalar("start", start), scalar("limit", limit), scalar("delta", delta)
-        require(step and math.isfinite(first + end + step), f"Cannot count from {first} to {end} by {step}.")
-        length = math.ceil((end - first) / step) if is_float(start.dtype) else -int((first - end) // step)
-        limits.check_length(max(length, 0), "elements in a range")
-        return (first + np.arange(max(length, 0)) * step).astype(start.dtype)
+        named = {"start": start, "limit": limit, "delta": delta}
+        first, end, step = (arguments.scalar(x, name).numbers()[0] for name, x in named.items())
+        require(step and -math.inf < first + end + step < math.inf, f"Cannot count from {first} to {end} by {step}.")
+        whole = not is_float(start.dtype)
+        length = max(-((first - end) // int(step)) if whole else math.ceil((end - first) / step), 0)
+        limits.check_length(length, "elements in a range")
+        largest = None if is_float(start.dtype) else larger(larger(first, -first), larger(end, -end))
+        y = self._table(Table(counting.__name__, (first, step, length), (length,), start.dtype, largest))
+        return y if all(x.constant for x in named.values()) else HostTensor(y.array)
 
     @operator("EyeLike")
     def eye_like(self, input: Tensor, *, dtype: Any = None, k: int = 0) -> Tensor:

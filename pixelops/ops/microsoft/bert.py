@@ -71,10 +71,10 @@ class Bert(Attention, Normalization, Quantization):
         expect_shape("mask", mask, *input_ids.shape)
         require((segment_ids is None) == (segment_embedding is None), "Expected segment ids and embeddings together.")
         batch, length = input_ids.shape
-        places = constant(np.arange(length)) if position_ids is None else position_ids
+        places = self._positions(length, INT32) if position_ids is None else position_ids
         lookups = (word_embedding, input_ids), (position_embedding, places), (segment_embedding, segment_ids)
         total = self._total(*(self.gather(table, ids) for table, ids in lookups if table is not None))
-        ones = constant(np.zeros((batch, 1), INT32)) if mask is None else self._cast(self.equal(mask, 1), INT32)
+        ones = self._expand(constant(0, INT32), (batch, 1)) if mask is None else self._cast(self.equal(mask, 1), INT32)
         normalized = self.layer_normalization(total, gamma, beta, epsilon=epsilon)
         return normalized, self.reduce_sum(ones, [1], keepdims=0), total  # type: ignore[return-value]
 
@@ -177,6 +177,6 @@ class Bert(Attention, Normalization, Quantization):
             expect_shape("mask_index", mask, batch, *[length] * (mask.ndim > 2), keys)
             return self._reshape(self.greater(mask, 0), (batch, 1, math.prod(mask.shape[1:-1]), keys))
         require(mask.size in (batch, 2 * batch), f"Expected {batch} or {2 * batch} mask indices, not {mask.size}.")
-        edges, key = self._reshape(mask, (mask.size // batch, batch, 1, 1, 1)), constant(np.arange(keys), mask.dtype)
+        edges, key = self._reshape(mask, (mask.size // batch, batch, 1, 1, 1)), self._positions(keys, mask.dtype)
         seen = self.less(key, self.gather(edges, 0))
         return seen if mask.size == batch else self.and_(seen, self.greater_or_equal(key, self.gather(edges, 1)))

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from pixelops.ops.core.arguments import BOOL, INT32, Flag, check_fits, check_float, check_rank
 from pixelops.ops.core.registry import OWN, operator
 from pixelops.ops.standard.linear import Linear
 from pixelops.support.errors import InputError
+from pixelops.support.sizes import larger
 from pixelops.support.tensor import Tensor, constant
 
 
@@ -96,7 +95,7 @@ class Attention(Linear):
         """What to add to the scores. Keys beyond the end of the mask are hidden."""
         if mask.dtype == BOOL:
             mask = self.where(mask, constant(0, scores.dtype), -math.inf)
-        missing = max(scores.shape[3] - mask.shape[-1], 0) if mask.ndim else 0
+        missing = larger(scores.shape[3] - mask.shape[-1], 0) if mask.ndim else 0
         bias = self._pad(self._cast(mask, scores.dtype), ((0, missing),), value=-math.inf)
         check_fits("Attention's mask", bias.shape, scores.shape)
         return bias
@@ -104,8 +103,8 @@ class Attention(Linear):
     def _visible(self, scores: Tensor, past: int, valid: Tensor | None, left: int, right: int) -> list[Tensor]:
         """The conditions on which a query sees a key. A negative reach is unbounded."""
         queries, keys = scores.shape[2:]
-        key = constant(np.arange(keys), INT32)
-        query: Tensor = constant(np.arange(queries)[:, None], INT32)
+        key = self._positions(keys, INT32)
+        query = self._positions(queries, INT32, 0, 2)
         conditions = []
         if valid is None:
             query = self.add(query, past)

@@ -10,11 +10,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pixelops import limits
+from pixelops.ops.core.arguments import FLOAT32, INT32
 from pixelops.ops.core.primitives import Formula
+from pixelops.ops.core.tables import Table, table_maker
 from pixelops.ops.core.views import Pad, Repeat, Slice, View
 from pixelops.ops.standard.interpolation import Stretch, Transform
 from pixelops.ops.standard.reductions import Reductions
+from pixelops.support.sizes import Positions, counted, is_open, pinned, span
 from pixelops.support.tensor import Shape, Tensor, constant
+
+Kernel = tuple[Transform, float | None, bool, bool]  # the arguments of `Stretch.taps`
 
 FEW_TAPS = 4  # up to here each tap is a gather of its own; more share one gather and a reduction
 LONGEST_KEPT = 1 << 14  # the tables of a longer axis are not cached
@@ -42,7 +48,7 @@ class Lattice(NamedTuple):
     """Two taps as slices of a source whose edges are padded by one element, and whose elements are then repeated."""
 
     repeats: int
-    taps: tuple[range, ...]
+    taps: tuple[Positions, ...]
 
 
 class Taps(NamedTuple):
@@ -69,7 +75,7 @@ def kept_if_short(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @kept_if_short
-def taps_of(stretch: Stretch, kernel: tuple[Transform, float | None, bool, bool], later: int, dtype: np.dtype) -> Taps:
+def taps_of(stretch: Stretch, kernel: Kernel, later: int, dtype: np.dtype) -> Taps:
     indices, weights = stretch.taps(*kernel)
     return Taps.of(indices, weights, later, dtype)._replace(lattice=lattice_of(stretch, kernel[0], indices))
 
@@ -79,6 +85,17 @@ def picks_of(stretch: Stretch, transform: Transform, rounding: Any) -> Tensor | 
     """The nearest elements, or just how often each is repeated."""
     table, repeats = stretch.nearest(transform, rounding), stretch.size // stretch.source
     return repeats if np.array_equal(table, np.arange(stretch.source).repeat(repeats)) else constant(table)
+
+
+@table_maker
+def nearest_elements(stretch: tuple[Any, ...], transform: Transform, rounding: Any) -> np.ndarray:
+    return Stretch(*stretch).nearest(transform, rounding)
+
+
+@table_maker
+def tap_table(stretch: tuple[Any, ...], kernel: Kernel, weights: bool, tap: int) -> np.ndarray:
+    taps = taps_of(Stretch(*stretch), kernel, 0, FLOAT32)
+    return (taps.weights if weights else taps.indices)[tap].array
 
 
 def lattice_of(stretch: Stretch, transform: Transform, indices: np.ndarray) -> Lattice | None:
@@ -102,10 +119,34 @@ def corner_views(shape: Shape, *by_axis: tuple[int, Lattice]) -> tuple[list[View
     repeat = Repeat(tuple(lattices[axis].repeats if axis in lattices else 1 for axis in axes))
     choices = itertools.product(*(lattice.taps for lattice in lattices.values()))
     kept = (dict(zip(lattices, taps, strict=True)) for taps in choices)
-    return [pad, repeat], [Slice(tuple(taps.get(axis, range(shape[axis])) for axis in axes)) for taps in kept]
+    return [pad, repeat], [Slice(tuple(taps.get(axis, span(0, shape[axis])) for axis in axes)) for taps in kept]
 
 
 class Blending(Reductions):
+    def _picks(self, stretch: Stretch, transform: Transform, rounding: Any) -> Tensor | int:
+        if not is_open(stretch.numbers):
+            return picks_of(Stretch(*pinned(stretch.numbers)), transform, rounding)
+        if (sample := stretch.sample(transform)) and isinstance(repeats := picks_of(sample, transform, rounding), int):
+            return repeats
+        limits.check_length(stretch.size, "elements on a resized axis")
+        arguments = stretch.numbers, transform, rounding
+        return self._table(Table(nearest_elements.__name__, arguments, (stretch.size,), INT32, stretch.source))
+
+    def _stretch_taps(self, stretch: Stretch, kernel: Kernel, later: int, dtype: np.dtype) -> Taps:
+        if not is_open(stretch.numbers) or dtype != FLOAT32:
+            return taps_of(Stretch(*pinned(stretch.numbers)), kernel, later, dtype)
+        count = 2 * stretch.reach(*kernel[1:3])
+        limits.check_length(count * stretch.size, "filter taps on a resized axis")
+        shape, taps = ((count, stretch.size), [0]) if count > FEW_TAPS else ((stretch.size,), range(count))
+
+        def tables(weights: bool, *rest: Any) -> list[Tensor]:
+            return [self._table(Table(tap_table.__name__, (stretch.numbers, kernel, weights, n), *rest)) for n in taps]
+
+        lattice = (sample := stretch.sample(kernel[0])) and taps_of(sample, kernel, later, dtype).lattice
+        if lattice:
+            lattice = lattice._replace(taps=tuple(counted(tap.start, stretch.size) for tap in lattice.taps))
+        return Taps(tables(False, shape, INT32, stretch.source), tables(True, shape + (1,) * later, dtype), lattice)
+
     def _pick(self, x: Tensor, picks: Mapping[int, Tensor | int]) -> Tensor:
         factors = [1] * x.ndim
         for axis, pick in picks.items():

@@ -23,6 +23,7 @@ from pixelops.ops.core.arguments import (
 from pixelops.ops.core.registry import operator
 from pixelops.ops.standard.convolution import Convolution
 from pixelops.ops.standard.normalization import Normalization
+from pixelops.support.sizes import counted
 from pixelops.support.tensor import Tensor, constant
 
 
@@ -141,7 +142,7 @@ class Composite(Convolution, Normalization):
         memory = (weight.shape[2] - 1) * dilation
         expect_shape("past_state", past_state, batch, channels, memory)
         x = self._pad(input, ((memory, 0),)) if past_state is None else self.concat(past_state, input, axis=2)
-        state = self._slice(x, {2: range(length, length + memory)})
+        state = self._slice(x, {2: counted(length, memory)})
         if not input.size:
             return input, state
         operands = (None if operand is None else self._widen(operand) for operand in (x, weight, bias))

@@ -15,6 +15,7 @@ from pixelops.ops.standard.elementwise import ADD
 from pixelops.ops.standard.geometry import AutoPad, Sizes
 from pixelops.ops.standard.movement import Movement, blank
 from pixelops.support.errors import InputError
+from pixelops.support.sizes import Positions, counted, length_of, span
 from pixelops.support.tensor import Tensor
 
 
@@ -79,7 +80,9 @@ class Convolution(Movement):
         kept = kept_positions(x.shape[2:], windows, auto_pad, pads, output_padding, output_shape)
         limits.check("PIECES", math.prod(windows.strides), "phases")
         limits.check_size((x.shape[0], w.shape[1] * group, *(at.stop - at.start for at in kept)))
-        cells = [range(at[0] // step, at[-1] // step + 1) for at, step in zip(kept, windows.strides, strict=True)]
+        cells = [
+            span(at.start // step, (at.stop - 1) // step + 1) for at, step in zip(kept, windows.strides, strict=True)
+        ]
         axes = zip(windows.size, windows.strides, windows.dilations, strict=True)
         if all(size % stride == 0 and 1 in (stride, dilation) for size, stride, dilation in axes):
             y = self._interleave(self._all_phases(x, w, windows, group, cells), windows.strides, "CRD")
@@ -88,7 +91,7 @@ class Convolution(Movement):
             parts = [self._one_phase(x, w, windows, group, cells, phase) for phase in phases]
             y = self._interleave(self.concat(*parts, axis=1), windows.strides, "DCR")
         starts = [at.start % step for at, step in zip(kept, windows.strides, strict=True)]
-        crop = {axis + 2: range(start, start + len(kept[axis])) for axis, start in enumerate(starts)}
+        crop = {axis + 2: counted(start, length_of(kept[axis])) for axis, start in enumerate(starts)}
         return self._add_bias(self._slice(y, crop), b)
 
     def _add_bias(self, y: Tensor, bias: Tensor | None) -> Tensor:
@@ -97,7 +100,7 @@ class Convolution(Movement):
         dtype = common_dtype("A convolution with a bias", (y, bias))
         return self._map(ADD, [y, self._per_channel("The bias", bias, y)], dtype)
 
-    def _all_phases(self, x: Tensor, w: Tensor, windows: Windows, group: int, cells: Sequence[range]) -> Tensor:
+    def _all_phases(self, x: Tensor, w: Tensor, windows: Windows, group: int, cells: Sequence[Positions]) -> Tensor:
         """When every phase has the same taps, the phases are further output channels of one convolution."""
         rank = len(cells)
         taps = [size // stride for size, stride in zip(windows.size, windows.strides, strict=True)]
@@ -108,7 +111,7 @@ class Convolution(Movement):
         return self._spread(x, stacked, group, cells, lags)
 
     def _one_phase(
-        self, x: Tensor, w: Tensor, windows: Windows, group: int, cells: Sequence[range], phase: Sequence[int]
+        self, x: Tensor, w: Tensor, windows: Windows, group: int, cells: Sequence[Positions], phase: Sequence[int]
     ) -> Tensor:
         taps, lags = {}, []
         for axis, (size, stride, dilation) in enumerate(
@@ -116,13 +119,13 @@ class Convolution(Movement):
         ):
             reaching = [tap for tap in range(size) if tap * dilation % stride == phase[axis]]
             if not reaching:
-                return self._expand(blank(x.dtype), (x.shape[0], w.shape[1] * group, *map(len, cells)))
+                return self._expand(blank(x.dtype), (x.shape[0], w.shape[1] * group, *map(length_of, cells)))
             first, last, common = reaching[0], reaching[-1], math.gcd(stride, dilation)
             taps[axis + 2] = range(first, last + 1, stride // common)
             lags.append(range(first * dilation // stride, last * dilation // stride + 1, dilation // common))
         return self._spread(x, self._slice(w, taps), group, cells, lags)
 
-    def _spread(self, x: Tensor, w: Tensor, group: int, cells: Sequence[range], lags: Sequence[range]) -> Tensor:
+    def _spread(self, x: Tensor, w: Tensor, group: int, cells: Sequence[Positions], lags: Sequence[range]) -> Tensor:
         """`y[cell] = sum(x[cell - lag] * w[tap])` along each axis, with `w` in ConvTranspose's layout."""
         inputs, outputs, *size = w.shape
         flipped = self._slice(w, {axis: range(count)[::-1] for axis, count in enumerate(size, 2)})
@@ -138,22 +141,22 @@ class Convolution(Movement):
 
 def kept_positions(
     spatial: Sequence[int], windows: Windows, auto_pad: str, pads: Sizes, output_padding: Sizes, output_shape: Sizes
-) -> list[range]:
+) -> list[Positions]:
     """The part of ConvTranspose's uncropped result that is its output, for each axis."""
     rank = len(spatial)
     extras = geometry.per_axis("output_padding", output_padding, rank, 0)
     axes = zip(spatial, windows.strides, windows.spans, extras, strict=True)
-    full = [(size - 1) * stride + span + extra for size, stride, span, extra in axes]
+    full = [(size - 1) * stride + reach + extra for size, stride, reach, extra in axes]
     if output_shape:
         sizes = geometry.per_axis("output_shape", output_shape[-rank:], rank, 1)
         starts = [geometry.halves(max(whole - size, 0), auto_pad)[0] for whole, size in zip(full, sizes, strict=True)]
-        kept = [range(start, start + size) for start, size in zip(starts, sizes, strict=True)]
+        kept = [counted(start, size) for start, size in zip(starts, sizes, strict=True)]
     else:
         widths = geometry.paired(pads if auto_pad == "NOTSET" else None, rank)
         if auto_pad.startswith("SAME"):
             totals = [whole - size * stride for whole, size, stride in zip(full, spatial, windows.strides, strict=True)]
             widths = tuple(geometry.halves(max(total, 0), auto_pad) for total in totals)
-        kept = [range(before, whole - after) for whole, (before, after) in zip(full, widths, strict=True)]
-    if not all(kept):
+        kept = [span(before, whole - after) for whole, (before, after) in zip(full, widths, strict=True)]
+    if any(length_of(at) < 1 for at in kept):
         raise InputError(f"ConvTranspose's pads leave nothing of an output of size {full}.")
     return kept

@@ -12,6 +12,7 @@ from pixelops.ops.core.arguments import broadcast, check_kind, common_dtype, wor
 from pixelops.ops.core.primitives import Formula, Primitives
 from pixelops.ops.core.registry import as_tensor, operator
 from pixelops.support.errors import InputError
+from pixelops.support.symbols import Real, Size
 from pixelops.support.tensor import Tensor, constant, is_float
 
 ROWS: dict[str, Row] = {}  # by method name
@@ -19,6 +20,8 @@ ROWS: dict[str, Row] = {}  # by method name
 
 def number_like(value: Any, dtype: np.dtype) -> Tensor:
     """A Python number or list as a constant of `dtype`. Floats may round; integers may not."""
+    if isinstance(value, Size) or (isinstance(value, Real) and is_float(dtype)):
+        return constant(value, dtype)
     given = np.asarray(value)
     if given.dtype.kind not in "biuf" or dtype.kind == "O":
         return as_tensor(value)

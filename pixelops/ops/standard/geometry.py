@@ -10,6 +10,7 @@ from pixelops import limits
 from pixelops.ops.core.primitives import Widths
 from pixelops.ops.core.views import Windows
 from pixelops.support.errors import InputError
+from pixelops.support.sizes import larger
 from pixelops.support.tensor import Shape
 
 AutoPad = Literal["NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"]
@@ -50,7 +51,7 @@ def pads_of(spatial: Shape, windows: Windows, pads: Sizes, auto_pad: str) -> Wid
     if not auto_pad.startswith("SAME"):
         return paired(None if auto_pad == "VALID" else pads, len(spatial))
     axes = zip(spatial, windows.spans, windows.strides, strict=True)
-    return tuple(halves(max(span - 1 - (size - 1) % stride, 0), auto_pad) for size, span, stride in axes)
+    return tuple(halves(larger(span - 1 - (size - 1) % stride, 0), auto_pad) for size, span, stride in axes)
 
 
 def with_overhang(spatial: Shape, windows: Windows, pads: Widths, ceil_mode: int) -> Widths:
@@ -67,7 +68,7 @@ def with_overhang(spatial: Shape, windows: Windows, pads: Widths, ceil_mode: int
         last = -(-room // stride) * stride
         if last >= before + size:
             last -= stride
-        widths.append((before, max(last + span - before - size, 0)))
+        widths.append((before, larger(last + span - before - size, 0)))
     return tuple(widths)
 
 
@@ -109,6 +110,6 @@ def _sliding(
     needed = asked if ceil_mode is None else with_overhang(spatial, windows, asked, ceil_mode)
     limits.check_size(padded := padded_shape(spatial, needed))
     sizes = windows.positions(padded)
-    if min(sizes) < 1:
+    if any(size < 1 for size in sizes):
         raise InputError(f"{what} needs an input of at least {windows.spans} with its pads, but got {spatial}.")
     return Sliding(windows, asked, needed, sizes)

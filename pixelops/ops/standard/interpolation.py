@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from pixelops import limits
+from pixelops.support.sizes import is_open, same
 
 Mode = Literal["nearest", "linear", "cubic"]
 Rounding = Literal["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
@@ -22,6 +23,9 @@ Transform = Literal[
     "tf_half_pixel_for_nn",
     "tf_crop_and_resize",
 ]
+
+PERIODIC = ("half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "asymmetric", "tf_half_pixel_for_nn")
+LONGEST_PERIODIC = 2**18  # beyond it, float32's rounding could move a coordinate to the next element
 
 ROUNDINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "round_prefer_floor": lambda at: np.ceil(at - 0.5),
@@ -42,7 +46,22 @@ class Stretch:
 
     @property
     def changes(self) -> bool:
-        return (self.size, self.scale, self.region) != (self.source, 1, (0, 1))
+        return not same((self.size, self.scale, self.region), (self.source, 1, (0, 1)))
+
+    @property
+    def numbers(self) -> tuple[Any, ...]:
+        return self.source, self.size, self.scale, self.region
+
+    def sample(self, transform: Transform) -> Stretch | None:
+        """A short axis whose taps this one repeats, if it is enlarged by a whole factor."""
+        if is_open(self.scale) or self.scale % 1 or self.region != (0, 1) or transform not in PERIODIC:
+            return None
+        whole = same(self.size, self.source * int(self.scale)) and self.size <= LONGEST_PERIODIC
+        return Stretch(4, 4 * int(self.scale), self.scale) if whole else None
+
+    def reach(self, cubic: float | None, antialias: bool) -> int:
+        """Half the number of taps."""
+        return int(math.ceil((1 if cubic is None else 2) / (min(self.scale, 1) if antialias else 1)))  # noqa: RUF046
 
     def coordinates(self, transform: Transform, dtype: Any = np.float64) -> np.ndarray:
         """Where in the source each output element lies."""
@@ -78,8 +97,7 @@ class Stretch:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Indices and weights of shape `(taps, size)`, for a linear filter or the cubic one with that coefficient."""
         at = self.coordinates(transform)
-        narrowing = min(self.scale, 1) if antialias else 1
-        reach = math.ceil((1 if cubic is None else 2) / narrowing)
+        narrowing, reach = min(self.scale, 1) if antialias else 1, self.reach(cubic, antialias)
         limits.check_length(2 * reach * self.size, "filter taps on a resized axis")
         indices = np.floor(at) + np.arange(1 - reach, reach + 1)[:, None]
         distance = np.abs(indices - at) * narrowing

@@ -11,6 +11,7 @@ import numpy as np
 
 from pixelops import limits
 from pixelops.ops.core.arguments import (
+    INT32,
     Flag,
     axes_of,
     axis_of,
@@ -24,11 +25,12 @@ from pixelops.ops.core.arguments import (
 )
 from pixelops.ops.core.primitives import Widths
 from pixelops.ops.core.registry import as_tensor, operator
-from pixelops.ops.core.views import Slice
+from pixelops.ops.core.views import Slice, is_padded
 from pixelops.ops.standard.elementwise import Elementwise
 from pixelops.ops.standard.elementwise_methods import number_like
 from pixelops.ops.standard.shapes import Shapes, sizes_of
 from pixelops.support.errors import InputError
+from pixelops.support.sizes import Positions, ceil_div, counted, larger, length_of, same, several, smaller, span
 from pixelops.support.tensor import Shape, Tensor, constant
 
 BlockOrder = Literal["DCR", "CRD"]
@@ -36,12 +38,20 @@ BlockOrder = Literal["DCR", "CRD"]
 OPEN_ENDS = (2**31 - 1, 2**63 - 1)  # onnxruntime reads these as "to the end" in either direction
 
 
-def clamped_range(start: int, end: int, step: int, size: int) -> range:
+def clamped_range(start: int, end: int, step: int, size: int) -> Positions:
     """Unlike Python's, ONNX's backward slice starts at element 0 when `start` lies before it."""
     if step == 0:
         raise InputError("Slice expects steps other than 0.")
-    kept = range(size)[max(start, -size) : None if end in OPEN_ENDS else end : step]
-    return kept if len(kept) > 1 else range(kept.start, kept.start + 1) if kept else range(0)
+
+    def clamped(at: int, low: int) -> int:
+        at, high = at + size if at < 0 else at, size - backward
+        return high if at > high or low > high else at if at >= low else low
+
+    backward = step < 0
+    first = clamped(start, 0)
+    last = -1 if backward and end in OPEN_ENDS else size if end in OPEN_ENDS else clamped(end, -backward)
+    length = ceil_div(first - last, -step) if backward else ceil_div(last - first, step)
+    return counted(first, length, step) if several(length) else counted(first, 1) if length > 0 else range(0)
 
 
 def blank(dtype: np.dtype) -> Tensor:
@@ -92,14 +102,15 @@ class Movement(Shapes, Elementwise):
             raise InputError("Split expects either the sizes of the parts or num_outputs.")
         if edges[-1] != size:
             raise InputError(f"Split expects sizes that add up to {size}, not to {edges[-1]}.")
-        return tuple(self._slice(input, {axis: range(*ends)}) for ends in itertools.pairwise(edges))
+        return tuple(self._slice(input, {axis: span(*ends)}) for ends in itertools.pairwise(edges))
 
     @operator("Concat")
     def concat(self, *inputs: Tensor, axis: int) -> Tensor:
         common_dtype("Concat", inputs)
         parts = [part for part in inputs if part.size] or list(inputs)  # an empty part may have any shape
         axis = axis_of(axis, parts[0].ndim)
-        if len({(part.ndim, replaced(part.shape, axis)) for part in parts}) > 1:
+        others = replaced(parts[0].shape, axis)
+        if any(part.ndim != parts[0].ndim or replaced(part.shape, axis) != others for part in parts):
             raise InputError(f"Concat expects shapes that differ on axis {axis} only, not {[x.shape for x in inputs]}.")
         return self._concat(parts, axis)
 
@@ -129,14 +140,14 @@ class Movement(Shapes, Elementwise):
         by_axis = {axis: (amounts[at], amounts[at + len(padded)]) for at, axis in enumerate(padded)}
         x, widths = self._crop(x, tuple(by_axis.get(axis, (0, 0)) for axis in range(x.ndim)))
         if mode != "constant":
-            if any(any(width) and not size for width, size in zip(widths, x.shape, strict=True)):
+            if any(not size and any(width) for width, size in zip(widths, x.shape, strict=True)):
                 raise InputError(f"Pad in {mode} mode cannot extend an empty axis of shape {x.shape}.")
             return self._pad(x, widths, mode)
         fill = self._fill(constant_value, x.dtype)
         if fill.constant:
             return self._pad(x, widths, value=fill.array.item())
-        inside = np.ones([size if any(width) else 1 for width, size in zip(widths, x.shape, strict=True)], bool)
-        return self.where(self._pad(constant(inside), widths), self._pad(x, widths), fill)
+        inside = tuple(size if is_padded(width) else 1 for width, size in zip(widths, x.shape, strict=True))
+        return self.where(self._pad(self._expand(constant(True), inside), widths), self._pad(x, widths), fill)
 
     @operator("DepthToSpace")
     def depth_to_space(self, input: Tensor, *, blocksize: int, mode: BlockOrder = "DCR") -> Tensor:
@@ -165,8 +176,8 @@ class Movement(Shapes, Elementwise):
     def gather_elements(self, data: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
         check_kind("GatherElements' indices", indices.dtype, "iu")
         axis = axis_of(axis, data.ndim)
-        others = {other: range(size) for other, size in enumerate(indices.shape) if other != axis}
-        if indices.ndim != data.ndim or any(len(kept) > data.shape[other] for other, kept in others.items()):
+        others = {other: span(0, size) for other, size in enumerate(indices.shape) if other != axis}
+        if indices.ndim != data.ndim or any(length_of(kept) > data.shape[other] for other, kept in others.items()):
             raise InputError(f"GatherElements expects indices that fit within shape {data.shape}, not {indices.shape}.")
         return self._gather(self._slice(data, others), indices, axis, along=True)
 
@@ -174,8 +185,8 @@ class Movement(Shapes, Elementwise):
     def trilu(self, input: Tensor, k: Tensor | None = None, *, upper: Flag = 1) -> Tensor:
         check_rank("Trilu", input, 2)
         rows, columns = input.shape[-2:]
-        offset = 0 if k is None else max(-rows, min(integer(k, "Trilu's k"), columns))
-        diagonals, own = constant(np.arange(columns) - offset, np.int32), constant(np.arange(rows)[:, None], np.int32)
+        offset = 0 if k is None else larger(-rows, smaller(integer(k, "Trilu's k"), columns))
+        diagonals, own = self.sub(self._positions(columns, INT32), offset), self._positions(rows, INT32, 0, 2)
         kept = (self.greater_or_equal if upper else self.less_or_equal)(diagonals, own)
         return self.where(kept, input, blank(input.dtype))
 
@@ -186,10 +197,10 @@ class Movement(Shapes, Elementwise):
             return blank(dtype)
         return self._cast(self._reshape(scalar(given, "Pad's value"), ()), dtype)
 
-    def _slice(self, x: Tensor, kept: Mapping[int, range]) -> Tensor:
-        whole = tuple(map(range, x.shape))
+    def _slice(self, x: Tensor, kept: Mapping[int, Positions]) -> Tensor:
+        whole = tuple(span(0, size) for size in x.shape)
         ranges = tuple(kept.get(axis, every) for axis, every in enumerate(whole))
-        return x if ranges == whole else self._view(x, Slice(ranges))
+        return x if same(ranges, whole) else self._view(x, Slice(ranges))
 
     def _crop(self, x: Tensor, widths: Widths) -> tuple[Tensor, Widths]:
         """Carry out the negative pads of the last axes, and give the pads that remain."""
@@ -199,9 +210,10 @@ class Movement(Shapes, Elementwise):
             total = before + size + after
             if total < 0:
                 raise InputError(f"Pads {before} and {after} remove more than the {size} elements of axis {axis}.")
-            kept[axis] = range(max(-before, 0), size + min(after, 0)) or range(0)
-            before = min(max(before, 0), total)
-            remaining.append((before, total - before - len(kept[axis])))
+            start = larger(-before, 0)
+            length = larger(size + smaller(after, 0) - start, 0)
+            kept[axis], before = counted(start, length), smaller(larger(before, 0), total)
+            remaining.append((before, total - before - length))
         return self._slice(x, kept), tuple(remaining)
 
     def _interleave(self, x: Tensor, block: Shape, mode: BlockOrder) -> Tensor:

@@ -10,11 +10,13 @@ from pixelops import limits
 from pixelops.ops.core.arguments import INT32, INT64, Flag, along, check_float, check_kind, check_rank
 from pixelops.ops.core.primitives import Widths
 from pixelops.ops.core.registry import operator
-from pixelops.ops.core.views import Windows
+from pixelops.ops.core.tables import Table, table_maker
+from pixelops.ops.core.views import Windows, is_padded
 from pixelops.ops.standard import geometry
 from pixelops.ops.standard.geometry import AutoPad, Sizes
 from pixelops.ops.standard.reductions import Reductions
 from pixelops.support.errors import InputError
+from pixelops.support.sizes import same
 from pixelops.support.tensor import Tensor, constant
 
 
@@ -29,6 +31,13 @@ def layout(
     limits.check_size(geometry.padded_shape(x.shape, needed))
     limits.check_work((*x.shape[:2], *sizes), math.prod(windows.size))
     return windows, asked, needed
+
+
+@table_maker
+def window_shares(count: int, low: int, high: int, size: int, stride: int, dilation: int) -> np.ndarray:
+    """For each window along an axis, one over the number of its taps that lie in `low..high`."""
+    first, end = ((-((np.arange(count) * stride - edge) // dilation)).clip(0, size) for edge in (low, high))
+    return 1 / np.maximum(end - first, 1)
 
 
 def spatial_axes(what: str, x: Tensor) -> range:
@@ -80,17 +89,14 @@ class Pooling(Reductions):
                 "window that ceil_mode adds. Give that part as pads to count it, or set count_include_pad=0."
             )
         y = self._pool("sum", self._widen(x), windows, widths)
-        if not ceil_mode and widths == asked and (count_include_pad or not any(map(any, asked))):
+        if not ceil_mode and same(widths, asked) and (count_include_pad or not any(map(is_padded, asked))):
             return self._cast(self.mul(y, 1 / math.prod(windows.size)), x.dtype)
         for at, (before, after) in enumerate(asked):
             size, count = x.shape[at + 2], y.shape[at + 2]
             low, high = (0, before + size + after) if count_include_pad else (before, before + size)
-            starts = np.arange(count) * windows.strides[at]
-            first, end = (
-                (-((starts - edge) // windows.dilations[at])).clip(0, windows.size[at]) for edge in (low, high)
-            )
-            counted = np.maximum(end - first, 1)
-            y = self.mul(y, constant((1 / counted).reshape(along(at + 2, x.ndim, count)), y.dtype))
+            window = windows.size[at], windows.strides[at], windows.dilations[at]
+            shares = Table(window_shares.__name__, (count, low, high, *window), along(at + 2, x.ndim, count), y.dtype)
+            y = self.mul(y, self._table(shares))
         return self._cast(y, x.dtype)
 
     @operator("LpPool")

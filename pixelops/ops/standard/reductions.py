@@ -7,12 +7,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from pixelops.ops.core.arguments import INT32, INT64, Flag, along, axis_of, check_float, check_kind, integer, integers
+from pixelops.ops.core.arguments import INT32, INT64, Flag, axis_of, check_float, check_kind, integer, integers
 from pixelops.ops.core.primitives import Formula, Reduction
 from pixelops.ops.core.registry import operator
 from pixelops.ops.standard.movement import Movement
 from pixelops.support.errors import InputError
-from pixelops.support.tensor import Tensor, constant
+from pixelops.support.sizes import counted, larger, span
+from pixelops.support.tensor import Tensor
 
 # A reduction that met a NaN gives NaN, so a NaN always counts as the extreme.
 IS_EXTREME = Formula(
@@ -142,13 +143,13 @@ class Reductions(Movement):
     def hardmax(self, input: Tensor, *, axis: int = -1) -> Tensor:
         axis = axis_of(axis, input.ndim)
         winner = self._position("max", input, axis, last=False)
-        return self._cast(self.equal(positions(input, axis), winner), input.dtype)
+        return self._cast(self.equal(self._positions(input.shape[axis], INT32, axis, input.ndim), winner), input.dtype)
 
     @operator("CumSum")
     def cum_sum(self, x: Tensor, axis: Tensor, *, exclusive: Flag = 0, reverse: Flag = 0) -> Tensor:
         check_kind("CumSum", x.dtype, "fiu")
         at = axis_of(integer(axis, "CumSum's axis"), x.ndim)
-        order = {at: range(x.shape[at])[:: -1 if reverse else 1]}
+        order = {at: counted(x.shape[at] - 1, x.shape[at], -1) if reverse else span(0, x.shape[at])}
         x = self._slice(x, order)
         if exclusive:
             x = self._pad(*self._crop(x, tuple((1, -1) if other == at else (0, 0) for other in range(x.ndim))))
@@ -178,12 +179,9 @@ class Reductions(Movement):
     def _position(self, kind: Reduction, x: Tensor, axis: int, last: bool) -> Tensor:
         check_kind(f"Arg{kind.title()}", x.dtype, "fiub")
         found = self._is_extreme(x, self._over(kind, x, [axis]))
-        candidates = self.where(found, positions(x, axis), 0 if last else max(x.shape[axis] - 1, 0))
+        positions = self._positions(x.shape[axis], INT32, axis, x.ndim)
+        candidates = self.where(found, positions, 0 if last else larger(x.shape[axis] - 1, 0))
         return self._over("max" if last else "min", candidates, [axis])
 
     def _is_extreme(self, x: Tensor, extreme: Tensor) -> Tensor:
         return self._map(IS_EXTREME, [x, extreme], np.dtype(bool))
-
-
-def positions(x: Tensor, axis: int) -> Tensor:
-    return constant(np.arange(x.shape[axis], dtype=INT32).reshape(along(axis, x.ndim, x.shape[axis])))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
@@ -12,10 +13,11 @@ import numpy as np
 from pixelops import limits
 from pixelops.ops.core.arguments import Flag, along, axes_of
 from pixelops.ops.core.registry import operator
-from pixelops.ops.standard.blending import Blending, picks_of, taps_of
+from pixelops.ops.standard.blending import Blending
 from pixelops.ops.standard.interpolation import Mode, Rounding, Stretch, Transform
 from pixelops.ops.standard.shapes import sizes_of
 from pixelops.support.errors import InputError
+from pixelops.support.sizes import as_float32, hint, is_open, same
 from pixelops.support.tensor import Shape, Tensor, constant
 
 Policy = Literal["stretch", "not_larger", "not_smaller"]
@@ -23,21 +25,31 @@ Numbers = tuple[Any, ...]
 
 
 def numbers(parameter: Tensor | None) -> Numbers:
-    return () if parameter is None else tuple(parameter.array.astype(np.float64).ravel().tolist())
+    return () if parameter is None else tuple(n if is_open(n) else float(n) for n in parameter.numbers())
 
 
 def by_scales(sources: Sequence[int], scales: Numbers) -> list[Stretch]:
     if not all(0 < scale < np.inf for scale in scales):
         raise InputError(f"Resize expects positive scales, not {list(scales)}.")
-    # The product is float32, like the scale, so that 10 * 0.7 is 7.
-    return [Stretch(size, int(np.float32(min(size * f, 2.0**62))), f) for size, f in zip(sources, scales, strict=True)]
+    return [Stretch(size, scaled(size, scale), scale) for size, scale in zip(sources, scales, strict=True)]
+
+
+def scaled(size: int, scale: float) -> int:
+    """The product is float32, like the scale, so that 10 * 0.7 is 7."""
+    whole = not is_open(scale) and scale % 1 == 0
+    return math.floor(as_float32(min(size * (int(scale) if whole else scale), 2**62)))
+
+
+def ratio(size: int, source: int) -> float:
+    """A plain number where it is whole for all sizes."""
+    return float(size // source) if same(size % source, 0) and not is_open(size // source) else size / source
 
 
 def by_sizes(sources: Sequence[int], sizes: Numbers, policy: Policy) -> list[Stretch]:
     pairs = list(zip(sources, sizes, strict=True))
     if any(size and not source for source, size in pairs):
         raise InputError(f"Resize cannot fill sizes {[size for _, size in pairs]} from the empty {list(sources)}.")
-    stretches = [Stretch(source, size, size / source if source else 1) for source, size in pairs]
+    stretches = [Stretch(source, size, ratio(size, source) if source else 1) for source, size in pairs]
     if policy == "stretch":
         return stretches
     scale = (min if policy == "not_larger" else max)(stretch.scale for stretch in stretches)
@@ -71,11 +83,13 @@ class Resizing(Blending):
         if not all(shape) or not x.size:
             return constant(np.empty(shape, x.dtype))
         if mode == "nearest":
-            y = self._pick(x, {axis: picks_of(each, transform, nearest_mode) for axis, each in changed.items()})
+            y = self._pick(x, {axis: self._picks(each, transform, nearest_mode) for axis, each in changed.items()})
         else:
             y = self._as_float(x)
             kernel = transform, cubic_coeff_a if mode == "cubic" else None, bool(antialias), bool(exclude_outside)
-            taps = {axis: taps_of(each, kernel, x.ndim - axis - 1, y.dtype) for axis, each in changed.items()}
+            taps = {
+                axis: self._stretch_taps(each, kernel, x.ndim - axis - 1, y.dtype) for axis, each in changed.items()
+            }
             y = self._interpolate(y, taps)
             if x.dtype.kind in "iu":
                 # As in onnxruntime, the plain linear filter truncates. The nudge keeps whole results whole.
@@ -113,5 +127,5 @@ def stretches_of(
     stretches = by_scales(sources, scales) if scales else by_sizes(sources, sizes, policy)
     if roi:
         stretches = [dataclasses.replace(s, region=(roi[at], roi[at + len(chosen)])) for at, s in enumerate(stretches)]
-    ordered = sorted(zip(chosen, stretches, strict=True), key=lambda item: (item[1].scale >= 1, -item[0]))
+    ordered = sorted(zip(chosen, stretches, strict=True), key=lambda item: (hint(item[1].scale) >= 1, -item[0]))
     return {axis: stretch for axis, stretch in ordered if stretch.changes}

@@ -12,6 +12,7 @@ from pixelops.ops.core.arguments import Flag, axis_of, integer, require, scalar
 from pixelops.ops.core.registry import as_tensor, operator
 from pixelops.ops.standard.movement import Movement
 from pixelops.support.errors import InputError
+from pixelops.support.sizes import pinned
 from pixelops.support.tensor import HostTensor, Tensor, constant
 
 Value = Tensor | list["Value"] | None
@@ -53,7 +54,7 @@ def call_body(body: Body, *inputs: Value) -> list[Any]:
 
 def single(value: Any, what: str) -> Any:
     """The one number in a parameter."""
-    return scalar(as_tensor(value), what).array.item()
+    return pinned(scalar(as_tensor(value), what).numbers()[0])
 
 
 def _tensors(sequence: Any) -> list[Any]:

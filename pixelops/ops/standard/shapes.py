@@ -13,6 +13,7 @@ from pixelops.ops.core.primitives import Primitives
 from pixelops.ops.core.registry import OWN, as_tensor, operator
 from pixelops.ops.core.views import Expand, Repeat, Reshape
 from pixelops.support.errors import InputError
+from pixelops.support.sizes import same
 from pixelops.support.tensor import HostTensor, Shape, Tensor, constant
 
 
@@ -112,10 +113,10 @@ class Shapes(Primitives):
         return self._expand(input, broadcast("Expand", input.shape, sizes_of(shape, "Expand's shape")))
 
     def _expand(self, x: Tensor, shape: Shape) -> Tensor:
-        return x if x.shape == shape else self._view(x, Expand(shape))
+        return x if same(x.shape, shape) else self._view(x, Expand(shape))
 
     def _repeat(self, x: Tensor, factors: Shape) -> Tensor:
-        return x if all(factor == 1 for factor in factors) else self._view(x, Repeat(factors))
+        return x if all(same(factor, 1) for factor in factors) else self._view(x, Repeat(factors))
 
     def _drop_axes(self, x: Tensor, axes: Sequence[int] | set[int]) -> Tensor:
         return self._reshape(x, [size for axis, size in enumerate(x.shape) if axis not in axes])
