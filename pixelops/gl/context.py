@@ -23,6 +23,7 @@ from pixelops.gl.current import Binding, current, switch
 from pixelops.gl.egl import EglContext
 from pixelops.gl.families import family_of, is_software
 from pixelops.gl.limits import Limits
+from pixelops.gl.linking import Linker
 from pixelops.gl.memory import Memory, default_limit
 from pixelops.support.errors import DeviceError, DeviceMemoryError, InputError
 
@@ -99,6 +100,7 @@ class Context:
             self._finalizer.atexit = False  # the driver may be gone by then
             self._describe(loader)
             self.raw.disable(raw.DITHER)
+            self.linker.use_threads()
         finally:
             switch(current(), self._outer)
 
@@ -135,6 +137,8 @@ class Context:
         family = family_of(self.raw.text(raw.VENDOR), self.renderer, self.version)
         self.limits = Limits.read(self.raw, code, extensions, family, es=self.es, software=self.software)
         self.memory = Memory(self.gl, default_limit(self.raw, extensions, self.limits))
+        self.linker = Linker(self.raw, extensions, es=self.es)
+        self.shared: dict[type, Any] = {}  # objects that everything in this context uses, one of each class
         self._errors()  # a refused query has been given a safe answer
         # Zink can let an upload overtake the clearing of its texture.
         self.waits_to_upload = self.renderer.startswith("zink")

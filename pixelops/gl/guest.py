@@ -96,7 +96,7 @@ class Guest(Context):
         finally:
             self.raw.bind_framebuffer(raw.READ_FRAMEBUFFER, reading)
         self.gl.default_texture_unit = 0
-        for maker in ("buffer", "program", "texture", "texture_array", "vertex_array"):
+        for maker in ("buffer", "texture", "texture_array"):
             setattr(self.gl, maker, self._owning(getattr(self.gl, maker)))
         self.state = StateGuard(
             self.raw,

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import moderngl
 
-from pixelops.gl.programs import WEIGHTS_BINDING, Program
+from pixelops.gl.programs import WEIGHTS_BINDING, Program, Source
 from pixelops.gl.texture import FLOAT16
 from pixelops.gpu.index import Lanes
 from pixelops.gpu.kernels.conv import ConvKernel
@@ -79,7 +79,7 @@ def write_draw(
         reader = Reader(stored, resources.context.limits, resources.half, target.origin)
         try:
             source = _source(reader, node, heart, target, group, rounding)
-            program = resources.programs.get(source, draw.label, special=literal)
+            (program,) = resources.programs.start_all([Source(source, draw.label, literal)])()
         except DeviceError as error:
             if kernel and not isinstance(error, DeviceMemoryError) and not resources.context.lost:
                 raise KernelError(kernel, str(error)) from error

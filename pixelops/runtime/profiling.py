@@ -57,8 +57,7 @@ class Meter:
         with context:
             self._program = Program(context, read_glsl("ceiling.frag"))
             self._target = Texture(context, Spec(self._side, self._side, 1, FLOAT32))
-            if set_addend := self._program.setter("C", np.ones(4, np.float32).tobytes()):
-                set_addend()
+            self._program.write("C", np.ones(4, np.float32).tobytes())
 
     def wake(self) -> None:
         """A GPU that has been idle, as it is while compiling, runs several times slower for a while."""

@@ -46,7 +46,8 @@ def split(p: Polynomial) -> tuple[int, Polynomial, int]:
 
 def quotient(p: Polynomial, by: Polynomial) -> Polynomial | None:
     """None unless the division leaves nothing."""
-    found, (leading, scale) = [], by[0]
+    found: list[tuple[Monomial, int]] = []
+    leading, scale = by[0]
     for _ in range(LONGEST_DIVISION):
         if not p:
             return canonical(found)

@@ -30,7 +30,8 @@ def with_each(nest: Any, kind: type, change: Callable[[Any], Any]) -> Any:
     new = [part if type(part) in PLAIN else with_each(part, kind, change) for part in old]
     if all(a is b for a, b in zip(old, new, strict=True)):
         return nest
-    return type(nest)(new) if type(nest) in (tuple, list) else type(nest)(*new)
+    build: Any = type(nest)
+    return build(new) if build in (tuple, list) else build(*new)
 
 
 class NotStorableError(Exception):

@@ -137,7 +137,7 @@ class Symbols:
             if len(ranges) > 1 and any(each.low < 0 or each.high == 0 for each in ranges):
                 low, high = -math.inf, math.inf
                 break
-            ends = [coefficient * math.prod(each[end] for each in ranges) for end in (0, 1)]  # type: ignore[misc]
+            ends = [coefficient * math.prod(end) for end in zip(*(each[:2] for each in ranges), strict=True)]
             low, high = low + min(ends), high + max(ends)
         assumed = self._assumed.get(core, Bounds())
         return Bounds(max(low, assumed.low), min(high, assumed.high), assumed.excluded)

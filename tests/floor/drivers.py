@@ -3,8 +3,10 @@
 import os
 import re
 import subprocess
+from ctypes import byref, c_int, c_uint, c_void_p
 from typing import NamedTuple
 
+from pixelops.gl.linking import FRAGMENT_SHADER
 from pixelops.gl.programs import DESKTOP_HEADER, ES_HEADER, FINE_DERIVATIVES
 
 # The least that OpenGL 3.1 and OpenGL ES 3.0 guarantee.
@@ -12,6 +14,7 @@ LOWEST_LIMITS = {"texture_side": 1024, "draw_buffers": 4, "samplers": 16, "block
 LOWEST_LIMITS |= {"barriers": False, "buffer_texels": 0}
 UNIFORM_VECTORS = 224
 FILES_AT_ONCE = 500
+COMPILE_STATUS = 0x8B81
 
 
 class Floor(NamedTuple):
@@ -56,27 +59,26 @@ def poison_fetches(source):
 def enforce_limits(context):
     """The driver would allow more than lowered limits do, so this refuses in its place. It also notes each shader."""
     gl, limits = context.gl, context.limits
-    texture_array, program = gl.texture_array, gl.program
+    texture_array, compile_ = gl.texture_array, context.linker.compile
 
     def checked_texture_array(size, components, dtype):
         assert max(size[:2]) <= limits.texture_side and size[2] <= limits.outputs, size
         assert dtype[0] != "f" or dtype == "f1" or 8 * int(dtype[1]) <= limits.float_bits
         return texture_array(size, components, dtype=dtype)
 
-    def checked_program(vertex_shader, fragment_shader, **options):
-        made = program(vertex_shader=vertex_shader, fragment_shader=poison_fetches(fragment_shader), **options)
-        assert len(re.findall(r"uniform i?sampler", fragment_shader)) <= limits.samplers
-        assert sum(map(int, re.findall(r"uniform i?vec4 \w+\[(\d+)", fragment_shader))) <= UNIFORM_VECTORS
-        assert "Weights" not in list(made) or made["Weights"].size <= limits.block_bytes
-        headers = [ES_HEADER] * ("samplerBuffer" not in fragment_shader) + [DESKTOP_HEADER] * (limits.float_bits == 32)
-        for stage, source in ("vert", vertex_shader), ("frag", fragment_shader):
-            SHADERS[source.removeprefix(ES_HEADER).removeprefix(DESKTOP_HEADER).removeprefix(FINE_DERIVATIVES)] = (
-                stage,
-                headers,
-            )
-        return made
+    def checked_compile(stage, source):
+        assert len(re.findall(r"uniform i?sampler", source)) <= limits.samplers
+        assert sum(map(int, re.findall(r"uniform i?vec4 \w+\[(\d+)", source))) <= UNIFORM_VECTORS
+        assert all(16 * int(count) <= limits.block_bytes for count in re.findall(r"vec4 W\[(\d+)", source))
+        headers = [ES_HEADER] * ("samplerBuffer" not in source) + [DESKTOP_HEADER] * (limits.float_bits == 32)
+        body = source.removeprefix(ES_HEADER).removeprefix(DESKTOP_HEADER).removeprefix(FINE_DERIVATIVES)
+        shader, compiled = compile_(stage, poison_fetches(source)), c_int()
+        context.raw.function("glGetShaderiv", c_uint, c_uint, c_void_p)(shader, COMPILE_STATUS, byref(compiled))
+        if compiled:
+            SHADERS[body] = "frag" if stage == FRAGMENT_SHADER else "vert", headers
+        return shader
 
-    gl.texture_array, gl.program = checked_texture_array, checked_program
+    gl.texture_array, context.linker.compile = checked_texture_array, checked_compile
 
 
 def complaints(shaders, folder):

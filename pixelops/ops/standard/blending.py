@@ -142,7 +142,8 @@ class Blending(Reductions):
         def tables(weights: bool, *rest: Any) -> list[Tensor]:
             return [self._table(Table(tap_table.__name__, (stretch.numbers, kernel, weights, n), *rest)) for n in taps]
 
-        lattice = (sample := stretch.sample(kernel[0])) and taps_of(sample, kernel, later, dtype).lattice
+        sample = stretch.sample(kernel[0])
+        lattice = taps_of(sample, kernel, later, dtype).lattice if sample else None
         if lattice:
             lattice = lattice._replace(taps=tuple(counted(tap.start, stretch.size) for tap in lattice.taps))
         return Taps(tables(False, shape, INT32, stretch.source), tables(True, shape + (1,) * later, dtype), lattice)
