@@ -12,12 +12,12 @@ from google.protobuf.message import DecodeError
 from onnx import ModelProto, SparseTensorProto, TensorProto, external_data_helper, helper, numpy_helper
 
 from pixelops import limits
+from pixelops.model import checkpoints
 from pixelops.support.errors import InputError, ModelError
 
 Source = str | os.PathLike | bytes | bytearray | memoryview | ModelProto
 
 LFS_POINTER = b"version https://git-lfs"
-LFS_REMEDY = "is a Git LFS pointer. Fetch the real file with `git lfs pull`."
 
 
 def path_of(source: Source) -> Path | None:
@@ -35,18 +35,51 @@ def read_proto(source: Source) -> ModelProto:
     else:
         path = Path(os.fsdecode(source))
         try:
-            limits.check("FILE_BYTES", path.stat().st_size, "bytes in one file")
-            proto = _parse(path.read_bytes())
+            proto = _from_file(path)
         except OSError as error:
-            raise ModelError(f"{error.strerror}. Give the path of an .onnx file.") from error
+            raise ModelError(f"{error.strerror}. Give the path of a model's file.") from error
     if not proto.graph.output or (proto.ir_version >= 3 and not proto.opset_import):
         raise ModelError("It is empty or incomplete: it has no outputs or no opset. Download or export it again.")
     return proto
 
 
-def _parse(data: bytes) -> ModelProto:
+def files_of(path: Path) -> list[Path]:
+    """An ncnn model is a .param and the .bin beside it, and either names it. Any other is one file."""
+    suffixes = (".PARAM", ".BIN") if path.suffix.isupper() else (".param", ".bin")
+    paired = path.suffix == suffixes[0] or (path.suffix == suffixes[1] and path.with_suffix(suffixes[0]).is_file())
+    return [path.with_suffix(suffix) for suffix in suffixes] if paired else [path]
+
+
+def _from_file(path: Path) -> ModelProto:
+    path, *weights = files_of(path)
+    _check_file(path, "It")
+    if path.suffix.lower() in checkpoints.SUFFIXES:
+        return _parse(checkpoints.converted(path))
+    if not weights:
+        return _parse(path.read_bytes())
+    from pixelops.model import ncnn, ncnn_files
+
+    (data,) = weights
+    if not data.is_file():
+        raise ModelError(f"Its weights, {data.name!r}, are missing. Keep them beside it.")
+    _check_file(data, repr(data.name))
+    return ncnn.from_ncnn(path.read_text("utf-8-sig", "replace"), ncnn_files.Weights(data.read_bytes(), data.name))
+
+
+def _check_file(path: Path, subject: str) -> None:
+    limits.check("FILE_BYTES", path.stat().st_size, "bytes in one file")
+    if path.is_file():  # a pipe can be read only once
+        with path.open("rb") as file:
+            _check_not_a_pointer(file.read(len(LFS_POINTER)), subject)
+
+
+def _check_not_a_pointer(data: bytes, subject: str) -> None:
     if data.startswith(LFS_POINTER):
-        raise ModelError(f"It {LFS_REMEDY}")
+        raise ModelError(f"{subject} is a Git LFS pointer. Fetch the real file with `git lfs pull`.")
+
+
+def _parse(data: bytes) -> ModelProto:
+    _check_not_a_pointer(data, "It")
     try:
         return ModelProto.FromString(data)
     except DecodeError as error:
@@ -98,8 +131,7 @@ class TensorReader:
         length = int(entries.get("length", max(size - offset, 0)))
         try:
             with path.open("rb") as file:
-                if file.read(len(LFS_POINTER)) == LFS_POINTER:
-                    raise ModelError(f"{subject} {LFS_REMEDY}")
+                _check_not_a_pointer(file.read(len(LFS_POINTER)), subject)
                 if offset + length > size:
                     raise ModelError(f"{subject} is cut short. Download or export it again.")
                 most = math.prod(tensor.dims) * helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
@@ -116,9 +148,20 @@ class TensorReader:
         if (model := self._model_path) is None:
             raise ModelError(f"{subject} cannot be found from a model in memory. Give the model's path instead.")
         path = Path(os.path.realpath(model.parent / location))
+        stores = _hub_stores(Path(os.path.abspath(model)), location)
         # A download cache keeps both files as links into one folder, so the model's real folder counts too.
-        if not any(map(path.is_relative_to, (model.parent.resolve(), model.resolve().parent))):
+        if not any(map(path.is_relative_to, (model.parent.resolve(), model.resolve().parent, *stores))):
             raise ModelError(f"{subject} lies outside the model's folder. Keep it beside the model.")
         if not os.path.isfile(path):
             raise ModelError(f"{subject} is missing. Keep it beside the model.")
         return path
+
+
+def _hub_stores(model: Path, location: str) -> list[Path]:
+    """Where huggingface_hub keeps the files that a snapshot links to: with their repository, or shared by all."""
+    link = Path(os.path.abspath(model.parent / location))
+    for snapshot in model.parents:
+        repository = snapshot.parent.parent
+        if snapshot.parent.name == "snapshots" and "--" in repository.name and link.is_relative_to(snapshot):
+            return [(folder / "blobs").resolve() for folder in (repository, repository.parent)]
+    return []

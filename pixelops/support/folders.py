@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 
@@ -10,3 +11,9 @@ def cache_folder() -> Path:
     import platformdirs  # only when no setting names another folder
 
     return platformdirs.user_cache_path("pixelops", appauthor=False)
+
+
+def models_folder() -> Path:
+    """Where downloaded and converted models lie."""
+    named = os.environ.get("PIXELOPS_MODELS")
+    return Path(named).expanduser() if named else cache_folder() / "models"
