@@ -18,7 +18,8 @@ int mirror(int i, int last) {
 
 // Indexing a vector by a variable may send it through memory, and ANGLE takes minutes over many nested `?:`.
 float lane(vec4 v, int i) {
-    return mix(mix(v.w, v.z, i == 2), mix(v.y, v.x, i == 0), i < 2);
+    vec2 pair = mix(v.zw, v.xy, bvec2(i < 2));
+    return mix(pair.y, pair.x, (i & 1) == 0);
 }
 
 int lane(ivec4 v, int i) {

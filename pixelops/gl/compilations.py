@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,6 +13,8 @@ from dataclasses import dataclass, field
 from pixelops.gl import raw
 
 DEBUG_OUTPUT, DEBUG_OUTPUT_SYNCHRONOUS, DONT_CARE = 0x92E0, 0x8242, 0x1100
+# How Mesa's compilers say that values did not fit in the registers.
+SPILL = re.compile(r"\b[1-9]\d*:\d+ spills|(Spilled [SV]GPRs|Scratch|local): [1-9]|\b[1-9]\d* stp\b")
 LISTENER = raw.PROTOTYPE(None, c_uint, c_uint, c_uint, c_uint, c_int, c_void_p, c_void_p)
 
 
@@ -21,15 +24,19 @@ class Compilation:
     compile_s: float = 0.0  # CPU seconds, with the first draw: many drivers do most of the work only then
     messages: list[str] = field(default_factory=list)
 
+    @property
+    def spilled(self) -> bool:
+        return any(map(SPILL.search, self.messages))
+
 
 class Compilations(list[Compilation]):
-    """A log for a private context, which must be current. In a host's it would displace the host's own listener."""
+    """A log of the programs that are made while it is open. The context must be current."""
 
-    def __init__(self, gl: raw.Raw, extensions: set[str], *, es: bool) -> None:
+    def __init__(self, gl: raw.Raw, *, listen: bool, es: bool) -> None:
         self._finish, self._heard = gl.function("glFinish"), list[str]()
         self._listener = LISTENER(self._hear)
-        self._listen = None
-        if "GL_KHR_debug" in extensions:
+        self._listen, self._open = None, True
+        if listen:
             suffix = "KHR" * es
             control = gl.function(f"glDebugMessageControl{suffix}", *[c_uint] * 3, c_int, c_void_p, ctypes.c_ubyte)
             control(DONT_CARE, DONT_CARE, DONT_CARE, 0, None, 1)
@@ -39,7 +46,10 @@ class Compilations(list[Compilation]):
         self._turn(on=True)
 
     def close(self) -> None:
+        self._open = False
         self._turn(on=False)
+        if self._listen:
+            self._listen(LISTENER(), None)
 
     def _turn(self, *, on: bool) -> None:
         for flag in (DEBUG_OUTPUT, DEBUG_OUTPUT_SYNCHRONOUS) if self._listen else ():
@@ -66,6 +76,9 @@ class Compilations(list[Compilation]):
 
         def watched() -> None:
             nonlocal drawn
+            if not self._open:
+                draw()
+                return
             part = Compilation(entry.label)
             with self.working_on(part):
                 draw()

@@ -228,6 +228,9 @@ class Context:
         """Note something for `close` to release. A private context takes everything with it anyway."""
         return item
 
+    def new_compilations(self) -> Compilations:
+        return Compilations(self.raw, listen="GL_KHR_debug" in self.gl.extensions, es=self.es)
+
     def claim_units(self, count: int) -> None:
         """Say that a program reads the first `count` texture units. In a private context they are all ours."""
 

@@ -15,30 +15,35 @@ NEWEST_FOR_KEPLER = 470  # NVIDIA's later drivers serve only chips with 255 regi
 
 @dataclass(frozen=True)
 class Family:
-    """The defaults are safe on every compiler that has been measured."""
+    """The defaults are safe on every compiler that has been measured. Sizes are as `costs.counts` counts them."""
 
     name: str
-    registers: float = 32  # the floats that a kernel may keep alive, as `costs.counts` counts them
-    code: float = 700  # the arithmetic in the text of a kernel
-    texels: int = 1  # that one fragment may write in a draw that is no convolution
+    registers: float = 24  # the floats that a kernel may keep alive
+    code: float = 100  # the arithmetic in the text of a kernel
+    texels: int = 2  # that one fragment may write in a draw that is no convolution
+    program_seconds: float = 0.02  # to compile any program
+    compile_seconds: float = 0.5  # more, for a thousand operations
+    growth: float = 1.5  # the power of the operations by which that grows
     tiler: bool = False  # it draws into a small memory on the chip, a tile at a time
     timed: bool = False  # its kernels have been run and ranked by the clock
 
 
-NVIDIA = Family("nvidia", math.inf, math.inf, 8, timed=True)
-LLVMPIPE = Family("llvmpipe", math.inf, math.inf, 8, timed=True)
+NVIDIA = Family("nvidia", math.inf, math.inf, 8, 0.05, 0.12, 1, timed=True)
+LLVMPIPE = Family("llvmpipe", math.inf, math.inf, 8, 0.06, 0.3, 1, timed=True)
 UNKNOWN = Family("unknown")
 
-# What each calls its GPUs. The same chip under another driver has another compiler, and so is unknown.
+# What each calls its GPUs; the first match counts. Under another driver, a chip has another compiler, and is unknown.
 RENDERERS = {
     LLVMPIPE: r"llvmpipe",
-    Family("intel"): r"Mesa (DRI )?Intel",
-    Family("radeon"): r".*\bradeonsi\b",
-    Family("r600"): r"AMD (RV\d|RS\d|CEDAR)",
+    Family("intel6", 96, 2400, 4, 0.02, 0.2, 1.8): r"Mesa (DRI )?Intel.*(SNB|Sandybridge)",
+    Family("intel7", 80, 2400, 4, 0.02, 0.1, 1.7): r"Mesa (DRI )?Intel.*(IVB|HSW|BYT|Ivybridge|Haswell|Bay Trail)",
+    Family("intel", 80, 600, 4, 0.02, 0.05, 1.7): r"Mesa (DRI )?Intel",
+    Family("radeon", 128, 1200, 8, 0.01, 0.02, 1): r"(?!zink|ANGLE|virgl).*(\bradeonsi\b|Radeon.*LLVM)",
+    Family("r600", 192, 3500, 8, 0.01, 0.03, 1.4): r"AMD [A-Z0-9]+ \(DRM 2\.",
+    Family("adreno", 96, 1200, 4, 0.01, 0.03, 1, tiler=True): r"FD[67]\d\d|Adreno \(TM\) [67]\d\d.*Mesa",
+    Family("mali", 32, 200, 2, 0.01, 0.03, 1.5, tiler=True): r"Mali-G.*\(Panfrost\)",
+    Family("midgard", 24, 100, 2, 0.01, 0.05, 1.5, tiler=True): r"Mali-T.*\(Panfrost\)",
     Family("videocore", tiler=True): r"V3D",
-    Family("midgard", tiler=True): r"Mali-T.*Panfrost",
-    Family("mali", tiler=True): r"Mali-G.*Panfrost",
-    Family("adreno", tiler=True): r"FD\d",
 }
 FAMILIES = {family.name: family for family in (NVIDIA, *RENDERERS, UNKNOWN)}
 
@@ -53,6 +58,8 @@ def family_of(vendor: str, renderer: str, version: str) -> Family:
             raise InputError(f"PIXELOPS_FAMILY is one of {', '.join(FAMILIES)}, not {name!r}.")
         return FAMILIES[name]
     if vendor.startswith("NVIDIA") or renderer.startswith("NVIDIA"):
-        release = re.search(r"NVIDIA (\d+)", version)
+        release = re.search(r"NVIDIA[ -](\d+)", version)
         return UNKNOWN if release and int(release[1]) <= NEWEST_FOR_KEPLER else NVIDIA
-    return next((family for family, pattern in RENDERERS.items() if re.match(pattern, renderer)), UNKNOWN)
+    return next(
+        (family for family, pattern in RENDERERS.items() if re.match(pattern, f"{renderer} {version}")), UNKNOWN
+    )

@@ -14,6 +14,7 @@ from weakref import WeakValueDictionary
 import moderngl
 
 from pixelops.gl import raw
+from pixelops.gl.compilations import Compilations
 from pixelops.gl.context import Context
 from pixelops.gl.current import Binding, current, switch
 from pixelops.gl.state import READ_FRAMEBUFFER_BINDING, VERTEX_ARRAY_BINDING, StateGuard
@@ -117,6 +118,10 @@ class Guest(Context):
     def own(self, item: Any) -> Any:
         self._objects[id(item)] = item
         return item
+
+    def new_compilations(self) -> Compilations:
+        """Without the driver's messages: our listener would displace the host's."""
+        return Compilations(self.raw, listen=False, es=self.es)
 
     def claim_units(self, count: int) -> None:
         self.state.claim_units(count)

@@ -16,6 +16,7 @@ from weakref import WeakValueDictionary
 from pixelops.gl import raw
 from pixelops.gl.compilations import Compilation
 from pixelops.gl.context import Context
+from pixelops.gl.families import UNKNOWN
 from pixelops.gl.linking import FRAGMENT_SHADER, TRIANGLES, VERTEX_SHADER
 from pixelops.gl.objects import Owned
 from pixelops.gl.state import WEIGHTS_BINDING
@@ -78,6 +79,11 @@ def _header(context: Context) -> str:
     return ES_HEADER if context.es else DESKTOP_HEADER
 
 
+def _patches(context: Context, source: str) -> str:
+    unproven = context.limits.family is UNKNOWN
+    return read_glsl("exp_keeps_nan.glsl") if unproven and ("exp(" in source or "exp2(" in source) else ""
+
+
 class Program(Owned):
     """A fragment shader that covers the viewport. The sampler named `T3` reads texture unit 3.
 
@@ -99,7 +105,9 @@ class Program(Owned):
             self.from_binary = binary is not None and linker.load(self._name, binary)
             if not self.from_binary:
                 fine = "dFdx" in source and "GL_ARB_derivative_control" in context.gl.extensions
-                shader = linker.compile(FRAGMENT_SHADER, _header(context) + FINE_DERIVATIVES * fine + source)
+                shader = linker.compile(
+                    FRAGMENT_SHADER, _header(context) + FINE_DERIVATIVES * fine + _patches(context, source) + source
+                )
                 self._shaders = [self._triangle.shader, shader]
                 linker.link(self._name, self._shaders)
                 linker.delete_shader(shader)  # it lasts for as long as it is attached

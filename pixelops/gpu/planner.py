@@ -120,8 +120,10 @@ def _choose_layouts(graph: Sequence[Node], hearts: dict[Node, Node | None], reso
             continue
         if heart is None:
             shares = node in sharing and len(node.shape) == 4 and node.size >= LARGE
-            own = Block(1, 2, 2) if shares and limits.block_texels >= 4 else Block()
-            block, quad = (SINGLE, SINGLE) if node in looping else asked.get(node, (own, SINGLE))
+            block, quad = asked.get(node, (Block(1, 2, 2) if shares else SINGLE, SINGLE))
+            crowded = block.texels > limits.block_texels or (node in sharing and not limits.family.timed)
+            if node in looping or crowded:
+                block, quad = SINGLE, SINGLE
         elif isinstance(heart.op, Convolve):
             block, quad = heart.op.kernel.block, heart.op.kernel.quad
         else:

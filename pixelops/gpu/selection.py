@@ -7,8 +7,10 @@ import functools
 import logging
 from collections.abc import Collection, Sequence
 
+from pixelops.gl.families import UNKNOWN
 from pixelops.gpu.checks import DrawBuffersError, check_plan
 from pixelops.gpu.draws import KernelError
+from pixelops.gpu.growth import grow
 from pixelops.gpu.lowering import layer_of
 from pixelops.gpu.node import Conv, Node
 from pixelops.gpu.plan import Plan
@@ -32,6 +34,8 @@ def best_plan(
     layers, library = [layer_of(node) for node in convs], resources.library
     timer = functools.partial(time_kernels, resources, pool) if prepared else None
     review = functools.partial(check_plan, resources, pool)
+    if prepared and convs and resources.context.limits.family is UNKNOWN:
+        grow(resources, pool)
     while True:
         try:
             kernels = resources.chooser.choose(layers, PREPARED if prepared else HORIZON.get(), timer)

@@ -101,7 +101,7 @@ def compiling_only(precision: str) -> Iterator[tuple[GPUPixelOps, Compilations]]
     try:
         context.checks_results = False
         with context:
-            context.compilations = Compilations(context.raw, context.gl.extensions, es=context.es)
+            context.compilations = context.new_compilations()
         yield GPUPixelOps(precision=precision, pool=TexturePool(context)), context.compilations
     finally:
         context.close()

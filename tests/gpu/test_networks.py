@@ -1,5 +1,6 @@
 """Random networks with channels enough for every kernel, so that each layout meets each kind of reader."""
 
+import dataclasses
 import os
 
 import numpy as np
@@ -53,7 +54,8 @@ def test_random_network(cpu, gpu, seed):
     usable = [k for k in CONV_KERNELS if k.block.texels <= gpu.pool.context.limits.outputs and not k.unrolled]
     ops = forcing(gpu, *dict.fromkeys([CONV_KERNELS[0], *(usable[n] for n in rng.integers(len(usable), size=5))]))
     library = ops.engine.resources.library
-    library.figures = HARDWARE._replace(in_flight=0, draw_seconds=0, draw_fragments=0, compile_seconds=0)
+    library.figures = HARDWARE._replace(in_flight=0, draw_seconds=0, draw_fragments=0)
+    library.family = dataclasses.replace(library.family, compile_seconds=0)
     library.prefers_planes = lambda p: (
         seed % 2
         and (p.windows.size, p.windows.strides, p.group, p.depth % 4, p.channels % 4) == ((3, 3), (1, 1), 1, 0, 0)

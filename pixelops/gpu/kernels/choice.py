@@ -16,6 +16,7 @@ RUN_OVERHEAD = 2e-4  # seconds that any run takes, whatever its kernels
 SHORTLIST = 8
 TRIALS = 4
 TRIAL_MARGIN = 1.3  # a kernel estimated to cost more than this times the cheapest is not tried
+UNTIMED_MARGIN = 2  # the same, where the estimates are not from a clock
 TRIAL_SHARE = 0.02  # of a plan's time; a smaller layer is not worth trials
 
 
@@ -54,8 +55,9 @@ class Chooser:
         offers = {layer: sorted(offers[layer], key=functools.partial(cost, layer)) for layer in layers}
         if timer:
             large = [x for x, t in zip(layers, fastest, strict=True) if t * alike[x.problem] >= TRIAL_SHARE * total]
+            margin = TRIAL_MARGIN if self.library.family.timed else UNTIMED_MARGIN
             for x in large:
-                offers[x] = [o for o in offers[x][:TRIALS] if cost(x, o) <= TRIAL_MARGIN * cost(x, offers[x][0])]
+                offers[x] = [o for o in offers[x][:TRIALS] if cost(x, o) <= margin * cost(x, offers[x][0])]
             large = [x for x in large if len(offers[x]) > 1]
             times = self._tried([(x.problem, offer) for x in large for offer in offers[x]], timer)
             for layer in large:
@@ -79,7 +81,7 @@ class Chooser:
                 kernel = offer.kernel
                 stored = (source.kernel.block, source.kernel.quad) if source else kernel.source
                 scatter = costs.scatter(kernel, layer.problem, stored)
-                return shortlists[layer][offer] + self._friction(offer, scatter) * runs
+                return shortlists[layer][offer] + self._friction(layer.problem, offer, scatter) * runs
 
             return min(((cost(offer), offer) for offer in shortlists[layer]), key=lambda pair: pair[0])
 
@@ -91,10 +93,9 @@ class Chooser:
             chosen[layer] = answer(layer, chosen.get(named.get(layer.source)))[1]  # type: ignore[arg-type]
         return chosen
 
-    def _friction(self, offer: Offer, scatter: float) -> float:
+    def _friction(self, p: ConvProblem, offer: Offer, scatter: float) -> float:
         """The seconds that scattered fetches add."""
-        library = self.library
-        seconds = functools.partial(costs.run_seconds, offer.kernel, offer.counts, library.figures, library.half)
+        seconds = functools.partial(self.library.seconds, offer.kernel, p, offer.counts)
         return seconds(scatter) - seconds(0) if scatter else 0
 
     def _tried(self, trials: Sequence[Trial], timer: Timer) -> dict[Trial, float]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -59,6 +60,14 @@ class ConvKernel:
         quad = f" quad {self.quad}" * (self.quad != SINGLE)
         form = ("", " winograd-x", " winograd")[self.winograd] + ("", " by rows", " by taps")[self.rolled]
         return f"{self.weights} {self.block}{quad}{form}"
+
+    @staticmethod
+    def named(name: str) -> ConvKernel:
+        """The reverse of `str`."""
+        block, *quad = (Block(*map(int, sides)) for sides in re.findall(r"(\d+)x(\d+)x(\d+)", name))
+        winograd = ("winograd" in name) * (2 - ("winograd-x" in name))
+        rolled = ("by rows" in name) + 2 * ("by taps" in name)
+        return ConvKernel(name.split()[0], block, winograd, quad[0] if quad else SINGLE, rolled)  # type: ignore[arg-type]
 
     def sharers(self, p: ConvProblem) -> Block:
         """Each fragment of a quad takes a quarter of the input channels, for the blocks of all four.

@@ -7,6 +7,7 @@ import itertools
 import math
 from typing import NamedTuple
 
+from pixelops.gl.families import Family
 from pixelops.gpu.index import ceil_div
 from pixelops.gpu.kernels.conv import ConvKernel, ConvProblem
 from pixelops.gpu.layout import LONGEST_LINE, SINGLE, SLICES, Block
@@ -55,8 +56,6 @@ class Figures(NamedTuple):
     draw_fragments: float  # the fewest that a draw is charged for
     step_wait: float  # for a loop step's fetches, where no other fragment hides it
     draw_seconds: float
-    compile_seconds: float  # for each thousand operations
-    program_seconds: float
 
 
 # fmt: off
@@ -64,15 +63,17 @@ HARDWARE = Figures(
     second=1.1e12, fragment=2, fetch=18, texture_weight=17, block_weight=0.1, block_miss=7, block_cache=560,
     fetch_wait=32, weight_wait=28, scatter=4, scatter_wait=26, stream_wait=41, exchange=140, write=330, half=0.5,
     registers=130, register_cost=0.24, code=5500, code_cost=3, in_flight=350, draw_fragments=110, step_wait=290,
-    draw_seconds=6.8e-6, compile_seconds=0.12, program_seconds=0.05,
+    draw_seconds=6.8e-6,
 )
 SOFTWARE = Figures(
     second=3e10, fragment=80, fetch=17, texture_weight=9, block_weight=26, block_miss=0.7, block_cache=1000,
     fetch_wait=1, weight_wait=1, scatter=1, scatter_wait=1, stream_wait=1, exchange=20, write=130, half=1,
     registers=400, register_cost=0.07, code=6700, code_cost=0.1, in_flight=100, draw_fragments=9, step_wait=1,
-    draw_seconds=5e-5, compile_seconds=0.3, program_seconds=0.06,
+    draw_seconds=5e-5,
 )
 # fmt: on
+# A guess at an integrated GPU, for families that have only their compilers' statistics.
+INTEGRATED = HARDWARE._replace(second=5e10, fetch=8, fetch_wait=8, write=60, draw_seconds=2e-5)
 
 
 def counts(kernel: ConvKernel, p: ConvProblem) -> Counts:
@@ -163,10 +164,18 @@ def run_seconds(kernel: ConvKernel, c: Counts, f: Figures, half: bool, scatter: 
     return _overlapped((full + draining) / f.second, c.draws * f.draw_seconds)
 
 
+def measured_seconds(kernel: ConvKernel, p: ConvProblem, c: Counts, f: Figures, slowness: float) -> float:
+    """For a kernel whose compiler says that it takes `slowness` times as long as the best."""
+    multiplies = 4 * kernel.span(p).texels * kernel.depth(p) * math.prod(p.windows.size)
+    fetches = c.fetches if p.depthwise else 0  # elsewhere the compiler has counted them
+    fragment = slowness * (multiplies + fetches * f.fetch) + c.writes * f.write
+    return _overlapped((c.fragments + f.in_flight) * fragment / f.second, c.draws * f.draw_seconds)
+
+
 def adding_seconds(fetches: int, writes: int, f: Figures) -> float:
     """A draw that only adds up texels."""
     return f.draw_seconds + _overlapped(fetches * (f.fetch + f.fetch_wait), writes * f.write) / f.second
 
 
-def compile_seconds(c: Counts, f: Figures) -> float:
-    return c.programs * (f.program_seconds + f.compile_seconds * c.code / 1000)
+def compile_seconds(c: Counts, family: Family) -> float:
+    return c.programs * (family.program_seconds + family.compile_seconds * (c.code / 1000) ** family.growth)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import math
 from typing import Any, NamedTuple
 
+from pixelops.gl.families import LLVMPIPE
 from pixelops.gl.limits import Limits
 from pixelops.gpu.index import ceil_div
 from pixelops.gpu.kernels import costs
 from pixelops.gpu.kernels.conv import POINT, THREE, ConvKernel, ConvProblem
+from pixelops.gpu.kernels.measured import MEASURED
 from pixelops.gpu.kernels.taps import PLANES
 from pixelops.gpu.layout import SINGLE, SLICES, Block
 from pixelops.support.horizon import HORIZON, LONG_JOB
@@ -22,7 +25,7 @@ def _family(weights: Any, winograd: int, *blocks: tuple[int, int, int], quad: Bl
     return [ConvKernel(weights, Block(*block), winograd, quad) for block in blocks]
 
 
-# Each wins for some layer on some driver, or where there are only four draw buffers.
+# For the families that were timed. Each wins for some layer, or where there are only four draw buffers.
 CONV_KERNELS = [
     *_family("texture", 0, (1, 1, 1), (1, 1, 4), (1, 2, 2), (1, 1, 7), (1, 2, 4), (2, 1, 4), (2, 2, 2)),
     *_family("texture", 1, (1, 2, 4)),
@@ -36,9 +39,9 @@ CONV_KERNELS = [
     *_family("literal", 1, (2, 1, 2), (3, 1, 2), (4, 1, 2), (2, 2, 2)),
     *_family("literal", 2, (2, 2, 2)),
 ]
-SMALL_KERNELS = [ConvKernel("block", Block(1, 1, 2), rolled=2), ConvKernel("texture", Block(1, 1, 2), rolled=2)]
 
 LONGEST_COMPILE = 4  # seconds for one layer, whatever it would gain
+UNRANKED = 10  # how many times slower than the best a kernel is taken to be where it was not measured
 PIECES = (2, 3, 4, 6, 8, 12, 16)
 LARGEST_CUT = 2**17  # texels of partial sums
 LARGEST_PLANES = 2**21  # elements
@@ -54,32 +57,66 @@ class Offer(NamedTuple):
 
 class Library:
     def __init__(self, limits: Limits, half: bool) -> None:
-        self.kernels = list(CONV_KERNELS if limits.family.timed else SMALL_KERNELS)
-        self.limits, self.half = limits, half
-        self.figures = costs.SOFTWARE if limits.software else costs.HARDWARE
+        self.limits, self.half, self.family = limits, half, limits.family
+        # Unless the clock has ranked them: how many times slower than the best each is, on windows and on points.
+        self._slowness = [] if self.family.timed else [*map(_relative, MEASURED[self.family.name])]
+        measured = dict.fromkeys(kernel for table in self._slowness for kernel in table)
+        self.kernels, self._withdrawn = list(measured or CONV_KERNELS), set[ConvKernel]()
+        self.figures = costs.INTEGRATED if measured else costs.SOFTWARE if self.family is LLVMPIPE else costs.HARDWARE
         self._offers: Lru[list[Offer]] = Lru(1024)
         self._cuts: Lru[tuple[float, int]] = Lru(1024)
 
     def withdraw(self, kernel: ConvKernel) -> None:
         self.kernels.remove(kernel)
-        self.narrow(self.limits)
+        self._withdrawn.add(kernel)
+        self._forget()
 
     def narrow(self, limits: Limits) -> None:
         self.limits = limits
+        self._forget()
+
+    def widen(self, kernel: ConvKernel, size: costs.Counts) -> None:
+        """This kernel has been seen to run well at this size. So offer all that are no larger, ranked as on NVIDIA."""
+        registers, code = max(self.family.registers, size.registers), max(self.family.code, size.code)
+        if (registers, code) != (self.family.registers, self.family.code):
+            self.family = dataclasses.replace(self.family, registers=registers, code=code)
+            self.kernels = [
+                k for k in dict.fromkeys([*self.kernels, kernel, *CONV_KERNELS]) if k not in self._withdrawn
+            ]
+            self._slowness, self.figures = [], costs.HARDWARE
+            self._forget()
+
+    def _forget(self) -> None:
         self._offers.clear()
         self._cuts.clear()
 
+    def seconds(self, kernel: ConvKernel, p: ConvProblem, counts: costs.Counts, scatter: float = 0) -> float:
+        if not self._slowness:
+            return costs.run_seconds(kernel, counts, self.figures, self.half, scatter)
+        slowness = self._slowness[p.windows.size == POINT.size].get(kernel, UNRANKED)
+        return costs.measured_seconds(kernel, p, counts, self.figures, slowness)
+
     def offers(self, problem: ConvProblem) -> list[Offer]:
+        """The kernels that this family can take. If none is small enough, the general form serves."""
+
         def offer(kernel: ConvKernel) -> Offer:
             counts = costs.counts(kernel, problem)
-            run = costs.run_seconds(kernel, counts, self.figures, self.half)
-            return Offer(kernel, run, costs.compile_seconds(counts, self.figures), counts)
+            return Offer(
+                kernel, self.seconds(kernel, problem, counts), costs.compile_seconds(counts, self.family), counts
+            )
 
         def every() -> list[Offer]:
             offers = [offer(kernel) for kernel in self.kernels if kernel.applies(problem, self.limits)]
+            offers = [
+                o for o in offers if o.counts.registers <= self.family.registers and o.counts.code <= self.family.code
+            ]
+            offers = [o for o in offers if self._is_ranked(o.kernel, problem)] or offers
             return [offer for offer in offers if offer.compile <= LONGEST_COMPILE] or offers
 
         return self._offers.get(problem, every)
+
+    def _is_ranked(self, kernel: ConvKernel, p: ConvProblem) -> bool:
+        return not self._slowness or kernel in self._slowness[p.windows.size == POINT.size]
 
     def pieces(self, p: ConvProblem) -> int:
         """Into how many runs of input channels to cut a layer, so that a deep, small one has fragments enough."""
@@ -89,7 +126,7 @@ class Library:
         """Whether Winograd's transforms should have draws of their own.
 
         The planes take four times the input's memory, and their weights nearly twice the layer's. So they are for small
-        layers, and where the weights are the larger, for long jobs only.
+        layers, and where the weights are the larger, for long jobs only. A tiler has too little bandwidth.
         """
         if not (p.windows == THREE and p.fixed and p.group == 1 and p.depth % 4 == p.channels % 4 == 0):
             return False
@@ -97,7 +134,7 @@ class Library:
         planes = ConvProblem(p.batch, p.depth, PLANES * p.channels, height, width, POINT, PLANES, True, guarded=False)
         cells = PLANES * p.batch * height * width
         thrifty = cells >= (PLANES - 9) * p.channels or HORIZON.get() >= LONG_JOB
-        if p.enlarged or not thrifty or cells * (p.depth + p.channels) > LARGEST_PLANES:
+        if p.enlarged or self.family.tiler or not thrifty or cells * (p.depth + p.channels) > LARGEST_PLANES:
             return False
         before, after = cells * p.depth // 4, cells * p.channels // 4
         adding = functools.partial(costs.adding_seconds, f=self.figures)
@@ -115,3 +152,7 @@ class Library:
         whole = p.group == 1 and p.channels % 4 == 0
         counts = [1, *(n for n in PIECES if whole and p.depth % (4 * n) == 0 and n * texels <= LARGEST_CUT)]
         return self._cuts.get(p, lambda: min((seconds(count), count) for count in counts))
+
+
+def _relative(figures: dict[str, float]) -> dict[ConvKernel, float]:
+    return {ConvKernel.named(name): figure / min(figures.values()) for name, figure in figures.items()}

@@ -107,8 +107,8 @@ class _Writer:
 
     def _loop(self, count: int) -> AbstractContextManager[Index]:
         """Given a bound that it can see, a driver may unroll a long kernel, and take seconds to compile it."""
-        longest = min(LONGEST_UNROLLED, self.reader.limits.family.code) * (not self.kernel.rolled)
-        short = self.kernel.multiplies(self.p) * self.kernel.depth(self.p) <= longest
+        roomy = self.reader.limits.family.timed and not self.kernel.rolled
+        short = roomy and self.kernel.multiplies(self.p) * self.kernel.depth(self.p) <= LONGEST_UNROLLED
         return self.reader.loop(count, "" if short else self.reader.size(count, "steps"))
 
     def _add_slice(self, slice_: Index, lanes: int) -> None:
