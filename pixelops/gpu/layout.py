@@ -28,6 +28,7 @@ class Guard(NamedTuple):
 
     condition: str
     kept: Index  # that it keeps in range
+    axis: int  # counted from the end
 
     def keeps(self, index: Index) -> bool:
         """Whether `index` is the one that it guards, moved along at most, and is safe to divide even out of range."""
@@ -278,6 +279,8 @@ class Packed:
         alone = {}
         for guard in guards:
             kept = [guard.keeps(index) for index in (x, y, slice_, lane, *batch)]
+            if not guard.kept.terms and self.axis < len(position) - 2:  # a constant is known by its axis
+                kept = [(guard.axis, guard.kept) == pair for pair in ((-1, x), (-2, y))]
             if sum(kept) == 1 and (kept[1] or (kept[0] and not self.fold)):
                 alone[guard] = kept.index(True)
         texel = Texel(corner[0], corner[1], shader.index(ravel(within, self.block)), lane)

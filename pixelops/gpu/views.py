@@ -32,7 +32,11 @@ def source_position(shader: Shader, view: View, source: Shape, position: Positio
 def pad_guards(shader: Shader, pad: Pad, source: Shape, position: Position) -> tuple[Guard, ...]:
     """The conditions under which `position`, in the source of a constant pad, exists."""
     return tuple(
-        Guard(shader.let("bool", f"inside({shader.index(index)}, {shader.size(size, (source, axis))})"), index)
+        Guard(
+            shader.let("bool", f"inside({shader.index(index)}, {shader.size(size, (source, axis))})"),
+            index,
+            axis - len(source),
+        )
         for axis, (index, size, width) in enumerate(zip(position, source, pad.widths, strict=True))
         if any(width)
     )

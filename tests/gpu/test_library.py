@@ -74,7 +74,8 @@ def test_a_measurement_overrules_the_estimate():
 
 
 def test_some_kernel_serves_every_ordinary_layer_under_the_lowest_limits():
-    limits = Limits(**LOWEST_LIMITS | {"texture_side": 2**16}, block_alignment=256)  # so that the weights have room
+    roomy = {"texture_side": 2**16}  # for the weights
+    limits = Limits(**LOWEST_LIMITS | roomy, block_alignment=256, family=NVIDIA)
     library = Library(limits, half=False)
     for depth, channels, window in itertools.product((1, 3, 64, 2048), (1, 10, 2048), (1, 3, 11, 31)):
         assert library.offers(layer(depth, channels, 20, window).problem)
