@@ -11,6 +11,7 @@ from ctypes import c_int, c_uint, c_void_p
 from dataclasses import dataclass, field
 
 from pixelops.gl import raw
+from pixelops.gl.interrupts import held_signals
 
 DEBUG_OUTPUT, DEBUG_OUTPUT_SYNCHRONOUS, DONT_CARE = 0x92E0, 0x8242, 0x1100
 # How Mesa's compilers say that values did not fit in the registers.
@@ -64,8 +65,9 @@ class Compilations(list[Compilation]):
         self._heard.clear()
         start = time.process_time()
         try:
-            yield
-            self._finish()
+            with held_signals():  # the driver calls `_hear`, and would swallow its exceptions
+                yield
+                self._finish()
         finally:
             entry.compile_s += time.process_time() - start
             entry.messages += self._heard

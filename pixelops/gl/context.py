@@ -22,6 +22,7 @@ from pixelops.gl.compilations import Compilations
 from pixelops.gl.current import Binding, current, switch
 from pixelops.gl.egl import EglContext
 from pixelops.gl.families import family_of, is_software
+from pixelops.gl.interrupts import SureExit, held_signals
 from pixelops.gl.limits import Limits
 from pixelops.gl.linking import Linker
 from pixelops.gl.memory import Memory, default_limit
@@ -109,7 +110,8 @@ class Context:
         if os.getpid() != self._process:
             raise DeviceError(FORKED)
         self._lock = threading.RLock()
-        self._depth = 0
+        self._depth = self._thread = 0
+        self._arrived = False
         self.lost = False
         self._paused_collector = False
         self.checks_results = True  # False for a device that only compiles
@@ -125,7 +127,8 @@ class Context:
         # moderngl hands the newest context to anyone who calls get_context(), such as the host application.
         hosts = moderngl._store.default_context  # type: ignore[attr-defined]
         try:
-            self.gl = moderngl.create_context(require=300, standalone=True, context=loader)
+            with held_signals():
+                self.gl = moderngl.create_context(require=300, standalone=True, context=loader)
         finally:
             moderngl._store.default_context = hosts  # type: ignore[attr-defined]
         self.gl.gc_mode = "context_gc"
@@ -165,12 +168,12 @@ class Context:
     def __enter__(self) -> Context:
         if os.getpid() != self._process:
             self._refuse()
-        depth = None
+        depth = self.depth()
         try:  # Ctrl-C may strike after any call, but never between a lock and its `with`
             with self._lock:
                 if self.closed or self.lost:
                     self._refuse()
-                depth = self._depth
+                self._thread = threading.get_ident()
                 self._depth += 1
                 self._lock.acquire()
             # The host's garbage must wait: its finalisers delete by name, in whichever context is current.
@@ -178,45 +181,53 @@ class Context:
                 self._paused_collector = True
                 gc.disable()
         except BaseException:
-            if depth is not None:
-                self._depth = depth
-                self._unlock()
+            self.unwind(depth)
             raise
         return self
 
+    @SureExit
     def __exit__(self, failure: object, *details: object) -> None:
-        self._depth -= 1
-        if self._depth:
-            self._lock.release()
-            return
+        depth = self._depth - 1
         try:
-            self.gl.gc()
-            if (errors := self._errors()) and failure is None:
-                self._raise_for(errors, "running the model")
-            self._leave()
-        except BaseException:
-            self._leave()  # perhaps again, if Ctrl-C cut that short
-            raise
+            if not depth:
+                self.gl.gc()
+                if (errors := self._errors()) and failure is None:
+                    self._raise_for(errors, "running the model")
         finally:
-            self._unlock()
+            self.unwind(depth)
 
-    def _unlock(self) -> None:
-        try:
-            if not self._depth and self._paused_collector:
-                self._paused_collector = False
-                gc.enable()
-        finally:
-            self._lock.release()
+    def depth(self) -> int:
+        """How many `with` blocks this thread is inside."""
+        return self._depth * (self._thread == threading.get_ident())
+
+    def unwind(self, depth: int) -> None:
+        """Leave this thread's blocks until so many remain. If Ctrl-C cuts that short, it can be called again."""
+        while self.depth() > depth:
+            try:
+                self._give_back()
+            except BaseException:
+                self._give_back()
+                raise
+            finally:
+                self._depth -= 1
+                self._lock.release()
+
+    def _give_back(self) -> None:
+        if self._depth == 1:
+            try:
+                if self._arrived:
+                    self._leave()
+                    self._arrived = False
+            finally:
+                if self._paused_collector:
+                    gc.enable()
+                    self._paused_collector = False
 
     def _arrive(self) -> bool:
-        """Get ready for our calls. True if the thread has a host's context."""
+        """Get ready for our calls, having set `_arrived` before any change. True if the thread has a host's context."""
         outer = current()
-        self._outer = None if outer == self._binding else outer  # ours, if Ctrl-C cut a visit short
-        try:
-            switch(self._outer, self._binding)
-        except BaseException:
-            self._leave()
-            raise
+        self._outer, self._arrived = None if outer == self._binding else outer, True
+        switch(self._outer, self._binding)
         return self._outer is not None
 
     def _leave(self) -> None:

@@ -17,6 +17,7 @@ from pixelops.gl import raw
 from pixelops.gl.compilations import Compilations
 from pixelops.gl.context import Context
 from pixelops.gl.current import Binding, current, switch
+from pixelops.gl.interrupts import held_signals
 from pixelops.gl.state import READ_FRAMEBUFFER_BINDING, VERTEX_ARRAY_BINDING, StateGuard
 from pixelops.support.errors import DeviceError, InputError
 
@@ -62,9 +63,11 @@ class Mark:
         if not self._exists(self._name):
             return False
         bound, number = self._gl.integer(VERTEX_ARRAY_BINDING), c_void_p()
-        self._gl.bind_vertex_array(self._name)
-        self._pointer(0, VERTEX_ATTRIB_ARRAY_POINTER, byref(number))
-        self._gl.bind_vertex_array(bound)
+        try:
+            self._gl.bind_vertex_array(self._name)
+            self._pointer(0, VERTEX_ATTRIB_ARRAY_POINTER, byref(number))
+        finally:
+            self._gl.bind_vertex_array(bound)
         return number.value == self._number
 
     def release(self) -> None:
@@ -106,9 +109,10 @@ class Guest(Context):
             samplers=self.es or self.gl.version_code >= 330 or "GL_ARB_sampler_objects" in self.gl.extensions,
             draw_buffers=self.limits.draw_buffers,
         )
-        self.state.save()
-        self._mark = Mark(self.raw, self.gl.buffer(reserve=4))
-        self._leave()
+        with held_signals():
+            self.state.save()
+            self._mark = Mark(self.raw, self.gl.buffer(reserve=4))
+            self._leave()
         self.closed = False
 
     def __del__(self, abandon: Callable[[Guest], None] = _abandoned.append) -> None:
@@ -156,6 +160,8 @@ class Guest(Context):
                 "the thread that draws, with that window current. If the window was closed, attach a new GPUPixelOps."
             )
         self._drop_errors()
+        self.state.forget()
+        self._arrived = True
         self.state.save()
         return True
 

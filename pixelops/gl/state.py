@@ -30,6 +30,7 @@ ALIGNMENTS = (0x0CF5, 0x0D05)
 # Row length, skipped rows and skipped pixels in each direction; the height of uploaded images, and skipped ones.
 PIXEL_OFFSETS = (0x0CF2, 0x0CF3, 0x0CF4, 0x0D02, 0x0D03, 0x0D04, 0x806E, 0x806D)
 SWAP_BYTES = (0x0CF0, 0x0D00)
+NO_ANSWER = -(2**31)
 
 
 class Setting(NamedTuple):
@@ -112,8 +113,18 @@ class StateGuard:
             self._targets[raw.TEXTURE_BUFFER] = TEXTURE_BINDING_BUFFER
         self._bind_sampler = gl.function("glBindSampler", c_uint, c_uint) if samplers else None
         settings = list(_settings(gl, es=es, compatibility=compatibility, draw_buffers=draw_buffers))
-        self._values = (c_int * sum(len(setting.queries) * setting.size for setting in settings))()
         getters = {1: gl.get_integers, 2: gl.function("glGetIntegeri_v", c_uint, c_uint, c_void_p)}
+
+        def is_answered(query: tuple[int, ...]) -> bool:
+            answer = (c_int * 4)(NO_ANSWER)
+            getters[len(query)](*query, answer)
+            return not gl.error() and answer[0] != NO_ANSWER
+
+        # Some AMD drivers refuse to tell the polygon mode. What cannot be saved is made harmless, and left so.
+        refused = [setting for setting in settings if not all(map(is_answered, setting.queries))]
+        settings = [setting for setting in settings if setting not in refused]
+        self._unsaved = [partial(write, *neutral) for _, write, neutral, _ in refused if neutral]
+        self._values = (c_int * sum(len(setting.queries) * setting.size for setting in settings))()
         self._queries: list[Callable[[], object]] = []
         self._settings: list[tuple[slice, Callable[..., object], list[int] | None]] = []
         self._places: dict[tuple[int, ...], slice] = {}
@@ -127,8 +138,13 @@ class StateGuard:
             self._places[queries[0]] = slice(start, end)
             self._settings.append((slice(start, end), write, neutral))
         self._units_in_use = 1
+        self.forget()
+
+    def forget(self) -> None:
+        """Call before `save`. However early Ctrl-C then stops that, `restore` puts back just what it has changed."""
         self._units: list[tuple[list[int], int]] = []  # the textures and the sampler that each had
         self._undo: list[tuple[Callable[..., object], Any]] = []
+        self._plain_texture: int | None = None
 
     def saved(self, name: int) -> list[int]:
         """The host's value of a setting."""
@@ -138,13 +154,13 @@ class StateGuard:
         for query in self._queries:
             query()
         values = self._values[:]
-        self._undo = []
+        for neutralise in self._unsaved:
+            neutralise()
         for place, write, neutral in self._settings:
             if values[place] != neutral:
                 self._undo.append((write, values[place]))
                 if neutral:
                     write(*neutral)
-        self._units = []
         self.claim_units(self._units_in_use)
         self._gl.active_texture(raw.TEXTURE0)
         self._plain_texture = self._gl.integer(TEXTURE_BINDING_2D)  # we bind those to unit 0 only
@@ -162,7 +178,8 @@ class StateGuard:
 
     def restore(self) -> None:
         gl = self._gl
-        gl.use_texture(self._plain_texture)
+        if self._plain_texture is not None:
+            gl.use_texture(self._plain_texture)
         for unit, (textures, sampler) in enumerate(self._units):
             gl.active_texture(raw.TEXTURE0 + unit)
             for target, texture in zip(self._targets, textures, strict=True):

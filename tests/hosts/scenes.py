@@ -12,6 +12,9 @@ import pyglet
 import pytest
 
 from pixelops import DeviceError, Filter, GPUPixelOps, InputError
+from pixelops.gl import raw
+from pixelops.gl.state import POLYGON_MODE
+from tests.gl.test_interrupts import interrupted_visits
 from tests.hosts.games import GAMES, SIZE, Pyglet
 from tests.hosts.states import awkward_states, census, get, gl, snapshot, window_pixels
 from tests.hosts.support import assert_same, expected, picture
@@ -222,3 +225,33 @@ def plain_pygame(private_first, scaled, model):
         pygame.display.flip()
         assert live.ops.draws > before
         assert_same(pygame.surfarray.array3d(screen).swapaxes(0, 1), expected(model, picture(seed=seed)))
+
+
+def without_the_polygon_mode_query(name, model):
+    """As on some AMD drivers. The game has left wireframe on, which would ruin every draw."""
+    GAMES[name](False)
+    real = raw.Raw.function
+
+    def function(self, name, *arguments, **result):
+        call = real(self, name, *arguments, **result)
+        refusing = name == "glGetIntegerv"
+        return (lambda what, to: call(0xFFFF if what == POLYGON_MODE else what, to)) if refusing else call
+
+    raw.Raw.function = function
+    with GPUPixelOps.attach() as ops:
+        check_eager(ops)
+        gl.glPolygonMode(gl.GL_FRONT_AND_BACK, gl.GL_LINE)
+        assert_same(Filter(model, ops=ops)(picture(4)), expected(model, picture(4)))
+    assert gl.glGetError() == 0
+
+
+def ctrl_c_at_every_call(name):
+    GAMES[name](False)
+    with GPUPixelOps.attach() as ops:
+        check_eager(ops)
+        gl.glEnable(gl.GL_BLEND)
+        gl.glActiveTexture(gl.GL_TEXTURE3)
+        before = snapshot(False)
+        for _ in interrupted_visits(ops.engine.context):
+            assert snapshot(False) == before and gc.isenabled() and not ops.engine.context.depth()
+        check_eager(ops)

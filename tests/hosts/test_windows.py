@@ -48,3 +48,11 @@ def test_a_private_context_leaves_a_window_alone(play, game, private_first, mode
 @pytest.mark.parametrize(("private_first", "scaled"), [(True, False), (False, False), (False, True)])
 def test_pygame_without_opengl(play, private_first, scaled, model):
     play("plain_pygame", private_first, scaled, model)
+
+
+def test_attach_survives_a_driver_that_refuses_a_query(play, model):
+    play("without_the_polygon_mode_query", "pygame", model)
+
+
+def test_ctrl_c_leaves_the_games_state_as_it_was(play):
+    play("ctrl_c_at_every_call", "pygame")
