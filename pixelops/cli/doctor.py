@@ -30,6 +30,7 @@ def _lines(found: dict[str, Any]) -> list[str]:
         rows = {
             "OpenGL": gpu["version"],
             "Kind": "software rasteriser" if gpu["software"] else "hardware",
+            "Kernels": f"those of the family {limits['family']}",
             "Textures": f"{limits['texture_side']:,} texels a side, {limits['layers']:,} layers",
             "Shaders": f"{limits['draw_buffers']} draw buffers, {limits['samplers']} samplers, "
             f"uniform blocks of {limits['block_bytes'] // 1024:,} KiB",

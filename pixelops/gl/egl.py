@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import itertools
+from contextlib import suppress
 from ctypes import byref, c_char_p, c_int, c_void_p
 from typing import Any
 
@@ -34,6 +35,15 @@ def _library() -> ctypes.CDLL:
     return ctypes.CDLL(EGL_LIBRARY)
 
 
+@functools.cache
+def _api_libraries() -> list[ctypes.CDLL]:
+    found = []
+    for name in "libGLESv2.so.2", "libGL.so.1":
+        with suppress(OSError):
+            found.append(ctypes.CDLL(name))
+    return found
+
+
 def _attributes(*values: int) -> Any:
     return (c_int * (len(values) + 1))(*values, NONE)
 
@@ -54,7 +64,11 @@ class EglContext:
             self._call("eglBindAPI", c_int, api)
 
     def load_opengl_function(self, name: str) -> int:
-        return self._address(name.encode()) or 0
+        """Before version 1.5, EGL need only find extensions. The rest are then exported by the API's own library."""
+        if address := self._address(name.encode()):
+            return address
+        exported = (getattr(library, name, None) for library in _api_libraries())
+        return ctypes.cast(next(filter(None, exported), 0), c_void_p).value or 0
 
     def release(self) -> None:
         # The display stays initialised: the whole process shares it.

@@ -6,6 +6,7 @@ import dataclasses
 import itertools
 import platform
 from collections.abc import Callable
+from contextlib import closing
 from importlib.metadata import version
 from typing import Any
 
@@ -13,8 +14,10 @@ import numpy as np
 
 from pixelops import __version__
 from pixelops.cpu.ops import CPUOps
-from pixelops.gl.context import REMEDY, chosen_gpu
+from pixelops.gl.context import REMEDY, Context, chosen_gpu, open_context
+from pixelops.gl.families import UNKNOWN
 from pixelops.gpu.ops import GPUPixelOps
+from pixelops.gpu.pool import TexturePool
 from pixelops.support.errors import DeviceError
 from pixelops.support.tensor import Tensor, constant
 
@@ -47,8 +50,8 @@ def diagnose() -> dict[str, Any]:
     chosen, gpus, advice = chosen_gpu(), [], []
     for number in itertools.count():
         try:
-            with GPUPixelOps(gpu=number) as ops:
-                gpus.append(_describe(ops))
+            with closing(open_context(gpu=number)) as context:
+                gpus.append(_describe(context))
         except DeviceError as error:
             if number <= chosen:
                 advice.append(str(error) if not number else f"There is no GPU number {chosen}. Change PIXELOPS_GPU.")
@@ -58,6 +61,8 @@ def diagnose() -> dict[str, Any]:
         advice.append("This driver gives wrong results. Update it, or set PIXELOPS_DEVICE=cpu.")
     if chosen < len(gpus) and gpus[chosen]["software"]:
         advice.append(f"NumPy is faster than a software rasteriser, so models run on the CPU. {REMEDY}")
+    elif ok and gpus[chosen]["limits"]["family"] == UNKNOWN.name:
+        advice.append("This GPU has not been measured, so it gets small kernels. `prepare` tries larger ones.")
     if len(gpus) > 1:
         advice.append("To choose another GPU, set PIXELOPS_GPU to its number.")
     versions = {"pixelops": __version__} | {name: version(name) for name in ("moderngl", "numpy", "onnx")}
@@ -71,21 +76,25 @@ def diagnose() -> dict[str, Any]:
     }
 
 
-def _describe(ops: GPUPixelOps) -> dict[str, Any]:
-    context = ops.pool.context
+def _describe(context: Context) -> dict[str, Any]:
+    try:
+        pool = TexturePool(context)  # it checks them
+        tests = {"transfers": PASSED} | {name: _outcome(pool, *test) for name, test in TESTS.items()}
+    except DeviceError as error:
+        tests = {"transfers": f"failed: {error}"}
     return {
         "renderer": context.renderer,
         "version": context.version,
         "software": context.software,
-        "limits": dataclasses.asdict(context.limits),
+        "limits": dataclasses.asdict(context.limits) | {"family": context.limits.family.name},
         "memory_mb": round(context.memory.limit / 1e6),
-        "tests": {name: _outcome(ops, *test) for name, test in TESTS.items()},
+        "tests": tests,
     }
 
 
-def _outcome(gpu: GPUPixelOps, precision: str, work: Callable[[CPUOps], Tensor]) -> str:
+def _outcome(pool: TexturePool, precision: str, work: Callable[[CPUOps], Tensor]) -> str:
     try:
-        ops = GPUPixelOps(precision=precision, pool=gpu.pool)
+        ops = GPUPixelOps(precision=precision, pool=pool)
         found, expected = work(ops).numpy(), work(CPUOps()).numpy()
     except DeviceError as error:
         return f"failed: {error}"

@@ -29,7 +29,7 @@ def test_it_describes_and_tests_the_driver(gpu, capsys):
 def test_it_finds_wrong_results(capsys, monkeypatch):
     monkeypatch.setattr(Engine, "read", lambda *arguments, read=Engine.read: read(*arguments) + 1)
     status, found = doctor(capsys)
-    assert status == 1 and "passed" not in found["gpus"][0]["tests"].values()
+    assert status == 1 and [*found["gpus"][0]["tests"].values()].count("passed") == 1  # the transfers
     assert "PIXELOPS_DEVICE=cpu" in found["advice"][0]
 
 
