@@ -19,8 +19,9 @@ from skimage import data
 from pixelops import Filter
 from pixelops.batch.files import writing
 from pixelops.batch.pipeline import Pipeline, Work
-from pixelops.batch.run import Batch, filter_files
-from pixelops.media.tasks import Settings
+from pixelops.batch.run import filter_files
+from pixelops.batch.survey import Batch
+from pixelops.batch.tasks import Settings
 from pixelops.support.horizon import PREPARED, expecting
 from pixelops.support.read_ahead import THREADS, ahead
 
@@ -73,7 +74,7 @@ def timed(work: Callable[[], object]) -> tuple[float, float]:
 
 def photo_stages(apply: Filter, source: Path, target: Path) -> dict[str, tuple[float, float]]:
     """Each stage has the threads that it has in the pipeline."""
-    tasks, pipeline = Batch(source, target).tasks, Pipeline(apply, Settings())
+    tasks, pipeline = Batch(source, target, Settings()).tasks, Pipeline(apply, Settings())
 
     def decoded() -> Iterable[Work]:
         return ahead(pipeline.decode, tasks, lambda task: task.extent.pixels)
@@ -87,24 +88,27 @@ def photo_stages(apply: Filter, source: Path, target: Path) -> dict[str, tuple[f
 
 
 def video_stages(apply: Filter, source: Path, target: Path) -> dict[str, tuple[float, float]]:
-    import av
+    from pixelops.media.video.reader import Reader
+    from pixelops.media.video.writer import Writer
 
-    from pixelops.media.video_reader import Reader
-    from pixelops.media.video_writer import Writer
-
-    (task,), settings = Batch(source, target).tasks, Settings()
-    with contextlib.closing(Reader(task, settings)) as reader:
+    settings = Settings()
+    (task,) = Batch(source, target, settings).tasks
+    with source.open("rb") as file, contextlib.closing(Reader(file, task.content.demuxer, settings.span)) as reader:
         times = {"decode": timed(lambda: drain(reader.items()))}
-    with contextlib.closing(Reader(task, settings)) as reader:
-        shots = list(reader.items())
-        with expecting(PREPARED):  # one period stands for all, which saves time and gigabytes
-            pictures = itertools.cycle([apply(shot.pixels) for shot in shots[:PERIOD]])
-        results = [dataclasses.replace(shot, pixels=next(pictures)) for shot in shots]
-        times["device"] = timed(lambda: drain(apply(shot.pixels) for shot in shots))
+        shots = list(itertools.islice(reader.items(), PERIOD))  # one period stands for all, which saves gigabytes
+        with expecting(PREPARED):
+            results = [apply(shot.pixels) for shot in shots]
+        turns = [(number, number % len(shots)) for number in range(reader.videos[0].frames)]
+        times["device"] = timed(lambda: drain(apply(shots[place].pixels) for _, place in turns))
 
         def encode() -> None:
-            with writing(target, settings) as file, av.open(file, "w", task.format.muxer) as container:
-                Writer(container, reader, results[0].pixels.shape, task.format, settings).write(results)
+            writer = Writer(reader, {0: results[0].shape}, task.format, settings.USUAL_QUALITY, None)
+            again = (
+                dataclasses.replace(shots[place], time=number * shots[0].duration, result=results[place])
+                for number, place in turns
+            )
+            with writing(target, settings, task.format) as output:
+                writer.write(output, again)
 
         return times | {"encode": timed(encode)}
 

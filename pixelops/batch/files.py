@@ -3,90 +3,107 @@
 from __future__ import annotations
 
 import contextlib
-import threading
-from collections.abc import Iterator
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
-from PIL import Image
+import numpy as np
 
+from pixelops.batch.excess import has_excess
+from pixelops.batch.tasks import Settings, Task
 from pixelops.filters.filter import Filter
 from pixelops.media import formats, metadata
 from pixelops.media.codecs import CODECS
 from pixelops.media.failures import reporting
 from pixelops.media.formats import Format
-from pixelops.media.frames import MOST_PIXELS, Extent, Frame, Picture, has_alpha, rescale
-from pixelops.media.tasks import Settings, Task
+from pixelops.media.frames import Frame, Picture, has_alpha, rescale
 from pixelops.support.atomic import atomic_write
 from pixelops.support.errors import PictureError
+from pixelops.support.pipe import Outlet
 
 # What is left out with a note where the format has no place for it. Anything that changes the look is refused.
-DISPENSABLE = {"exif": "EXIF", "xmp": "XMP", "dpi": "DPI", "comment": "comment", "text": "text"}
-DISPENSABLE |= {"gamma": "gamma", "chromaticity": "chromaticities"}
-_limit_lock = threading.Lock()
+DISPENSABLE = {"exif": "EXIF", "xmp": "XMP", "iptc": "IPTC", "dpi": "DPI", "comment": "comment", "text": "text"}
+DISPENSABLE |= {"gamma": "gamma", "chromaticity": "chromaticities", "geo": "geographic position"}
 
 
-def measure_picture(path: Path, format: Format) -> Extent:
-    with reporting("read it"), _allowing(MOST_PIXELS), path.open("rb") as file:
-        extent = CODECS[format].measure(file)
-    extent.check()
-    return extent
+class TakenError(PictureError):
+    """An output's name has been taken since the batch began."""
 
 
 def load(task: Task, settings: Settings, apply: Filter) -> Picture:
-    """The input, at the depth that is wanted. It is refused if the output could not hold its result."""
-    with reporting("read it"), _allowing(task.extent.width * task.extent.height), task.source.open("rb") as file:
-        picture = CODECS[task.source_format].read(file)
+    with reporting("read it"), reading(task.source) as file:
+        return prepared(task.content.read(file), task.format, settings, apply)
+
+
+def prepared(picture: Picture, format: Format, settings: Settings, apply: Filter) -> Picture:
+    """The picture at the depth that is wanted. It is refused if `format` could not hold its result."""
     picture.bits = settings.depth or picture.bits
     picture.lossless = settings.quality == 100 or (picture.lossless and settings.quality is None)
     for frame in picture.frames:
+        if has_excess(frame.pixels):
+            fate = "are clipped" if settings.depth else "are kept, but the model does not see them"
+            picture.notes.append(f"its values beyond 0..1 {fate}.")
         if settings.depth:
-            frame.pixels = rescale(frame.pixels, 8 if settings.depth == 8 else 16)
-        if "alpha" not in task.format.holds and _has_idle_alpha(frame):
+            finite = np.nan_to_num(frame.pixels) if frame.pixels.dtype.kind == "f" else frame.pixels
+            frame.pixels = rescale(finite, 8 if settings.depth == 8 else 16)
+        if "alpha" not in format.holds and _has_idle_alpha(frame):
             frame.pixels = frame.pixels[..., :-1]
         shape = apply.result_shape(frame.pixels.shape)
-        frame.info = metadata.for_channels(frame.info, shape[2], picture.notes)
-        _check_fits(picture, frame, shape, task.format)
-    if lost := [name for key, name in DISPENSABLE.items() if _is_lost(key, picture.frames[0], task.format)]:
-        picture.notes.append(f"{task.format.name} has no place for its {' or '.join(lost)}.")
-    if task.format == formats.GIF != task.source_format:
-        picture.notes.append("GIF holds 256 colours a frame, and no partial transparency.")
+        frame.info = metadata.for_result(frame.info, frame.pixels.shape, shape, picture.notes)
+        _check_fits(picture, frame, shape, format)
+    if lost := [name for key, name in DISPENSABLE.items() if _is_lost(key, picture.frames[0], format)]:
+        picture.notes.append(f"{format.name} has no place for its {' or '.join(lost)}.")
     return picture
 
 
+def in_sequence(apply: Filter) -> Callable[..., np.ndarray]:
+    """What filters the frames of one video."""
+    return apply
+
+
 def save(picture: Picture, task: Task, settings: Settings) -> None:
-    with writing(task.target, settings) as file:
+    with writing(task.target, settings, task.format) as file:
         CODECS[task.format].write(picture, file, settings.quality or settings.USUAL_QUALITY)
+    if task.format == formats.GIF != task.content.format:
+        picture.notes.append("GIF holds 256 colours a frame, and no partial transparency.")
 
 
-def save_comparison(comparison: Frame | None, task: Task, settings: Settings) -> None:
+def save_comparison(comparison: Frame | None, task: Task, settings: Settings) -> list[str]:
+    """Gives notes."""
     if comparison and task.comparison:
-        with writing(task.comparison, settings) as file:
-            CODECS[formats.PNG].write(Picture([comparison]), file, 100)
+        try:
+            with writing(task.comparison, settings, formats.PNG) as file:
+                CODECS[formats.PNG].write(Picture([comparison]), file, 100)
+        except TakenError:
+            return [f"{task.comparison} already exists, and is left as it is."]
+    return []
+
+
+def reading(source: Any) -> contextlib.AbstractContextManager[BinaryIO]:
+    return source.open("rb") if isinstance(source, Path) else contextlib.nullcontext(source)
 
 
 @contextlib.contextmanager
-def writing(path: Path, settings: Settings) -> Iterator[BinaryIO]:
-    """A file that is written wholly or not at all."""
-    with reporting(f"write {path}"):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_write(path, prefix=settings.draft_prefix) as file:
-            yield file
-
-
-@contextlib.contextmanager
-def _allowing(pixels: int) -> Iterator[None]:
-    """Pillow's own limit is lower than ours. It belongs to the whole program, so it is raised only while needed."""
-    with _limit_lock:
-        limit = Image.MAX_IMAGE_PIXELS
-        if limit and pixels > limit:
-            Image.MAX_IMAGE_PIXELS = pixels
+def writing(target: Any, settings: Settings, format: Format) -> Iterator[BinaryIO]:
+    """A file that is written wholly or not at all, unless it is y4m for a pipe."""
+    with reporting(f"write {target if isinstance(target, Path) else 'the result'}"):
+        if isinstance(target, Path):
+            target.parent.mkdir(parents=True, exist_ok=True)
             try:
-                yield
-            finally:
-                Image.MAX_IMAGE_PIXELS = limit
-            return
-    yield
+                with atomic_write(target, settings.draft_prefix, replace=settings.overwrite) as file:
+                    yield file
+            except FileExistsError as error:
+                raise TakenError(str(target)) from error
+        elif isinstance(target, Outlet) and format != formats.Y4M:  # muxers seek, which a pipe cannot
+            with tempfile.TemporaryDirectory(prefix="pixelops-") as folder:
+                with atomic_write(whole := Path(folder, "result")) as file:
+                    yield file
+                with whole.open("rb") as file:
+                    shutil.copyfileobj(file, target)
+        else:
+            yield target
 
 
 def _has_idle_alpha(frame: Frame) -> bool:

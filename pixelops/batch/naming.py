@@ -3,34 +3,39 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from pixelops.media import formats
+from pixelops.media.content import Content, identify
+from pixelops.media.failures import reporting
 from pixelops.media.formats import Format
-from pixelops.support.errors import InputError
+from pixelops.support.errors import InputError, PixelOpsError
 
 Identity = tuple[int, int]
 
+ALSO_TEXT = (".ts", ".mts")  # TypeScript's suffixes too
 
-@dataclass
+
+@dataclass(slots=True)
 class Route:
     source: Path
     target: Path
     format: Format | None  # None keeps the input's
     comparison: Path | None = None
-    renamed: bool = False  # its usual name was another input's too
+    reason: str = ""  # why it does not get its usual name
 
 
 def identity(path: Path) -> Identity | None:
     """Tells files apart as the file system does, since links and letter case give one file several names."""
     try:
-        status = os.stat(os.path.realpath(path))
+        status = os.stat(path)
     except (OSError, ValueError):
         return None
     return status.st_dev, status.st_ino
@@ -52,36 +57,83 @@ def names_one_file(inputs: Sequence[Path], output: str) -> bool:
     return False
 
 
-def route_to_file(source: Path, target: Path, format: Format | None, compare: bool) -> Route:
+def file_format(target: Path, format: Format | None) -> Format | None:
     by_name = formats.by_suffix(target)
     if not (by_name or format):
         raise InputError(f"{target}: end an output's name in / for a folder, or in one of: {formats.NAMES}.")
     if by_name and format and by_name != format:
         raise InputError(f"{target} is the name of a {by_name.name} file, but --format says {format.name}.")
-    return Route(source, target, by_name or format, _comparison(target) if compare else None)
+    return by_name or format
 
 
-def routes_to_folder(inputs: Sequence[Path], folder: Path, format: Format | None, compare: bool) -> list[Route]:
+def route_to_file(source: Path, target: Path, format: Format | None, compare: bool) -> Route:
+    return Route(source, target, file_format(target, format), comparison_for(target) if compare else None)
+
+
+def routes_to_folder(
+    inputs: Sequence[Path], folder: Path, format: Format | None, compare: bool, others: Counter[str]
+) -> list[Route]:
     """The tree of a lone folder is kept below `folder`. Among several inputs, a folder keeps its own name too.
 
     In a folder, a picture `format` leaves the videos in theirs, and a video `format` the pictures.
+    `others` counts what is passed over, by suffix.
     """
-    found: dict[Path, Route] = {}
+    found: dict[tuple[str, str], Route] = {}
+    real = functools.cache(os.path.realpath)  # of folders, which are far fewer than files
     for given in inputs:
         if not os.path.isdir(given):
-            places = [(given, folder / given.name)]
-        elif identity(given) == identity(folder):
+            places: Iterable[tuple[Path, Path]] = [(given, folder / given.name)]
+        elif identity(given) == identity(located(folder)):
             raise InputError(f"{folder} is an input folder, where results would mix with inputs. Name another.")
         else:
             root = folder / Path(os.path.abspath(given)).name if len(inputs) > 1 else folder
-            places = [(path, root / path.relative_to(given)) for path in _walk(given, _barrier(given, folder), set())]
-        for source, target in places:  # a file that is named twice is filtered once
-            wanted = format if source == given or _is_video(format) == _is_video(formats.by_suffix(source)) else None
-            found.setdefault(located(source), Route(source, _with_suffix(target, source, wanted), wanted))
+            places = _walk(given, root, _barrier(given, folder), set(), others)
+        for source, target in places:
+            if route := _route(source, target, format, named=source is given):  # one named twice is filtered once
+                found.setdefault((real(os.path.dirname(source)), source.name), route)
+            else:
+                others[source.suffix.lower() or "without a suffix"] += 1
     if not found:
-        raise InputError(f"There are no pictures or videos in {', '.join(map(str, inputs))}.")
-    _separate([found[place] for place in sorted(found)], compare)  # the inputs' order must not decide a name
+        rest = f" {summary(others)}." * bool(others)
+        raise InputError(f"There are no pictures or videos in {', '.join(map(str, inputs))}.{rest}")
+    _separate([found[place] for place in sorted(found)], compare, real)  # the inputs' order must not decide a name
     return list(found.values())
+
+
+def summary(others: Counter[str]) -> str:
+    kinds = [f"{count} {kind}" for kind, count in others.most_common(6)] + ["..."] * (len(others) > 6)
+    return f"{others.total()} passed over ({', '.join(kinds)})" if others else ""
+
+
+def comparison_for(target: Path) -> Path:
+    return target.with_name(f"{target.stem}.compare.png")
+
+
+def _route(source: Path, target: Path, format: Format | None, *, named: bool) -> Route | None:
+    """None for a file in a folder that is no picture or video. A suffix that promises one is believed."""
+    by_name = own = formats.by_suffix(source)
+    foreign = ""
+    if not by_name or source.suffix.lower() in ALSO_TEXT:
+        if content := _content(source):
+            own, foreign = content.format, content.foreign
+        elif not (named or os.path.isdir(source)):
+            return None
+    wanted = format if named or (format and own and bool(format.muxer) == bool(own.muxer)) else None
+    reason = f"{foreign} cannot be written" if foreign and not wanted else ""
+    if (wanted := wanted or (own if foreign else None)) and wanted != by_name:
+        target = target.with_name((target.stem if by_name or foreign else target.name) + wanted.suffixes[0])
+    return Route(source, target, wanted, reason=reason)
+
+
+def _content(path: Path) -> Content | None:
+    with contextlib.suppress(PixelOpsError), reporting("read it"):
+        if path.is_file():
+            with path.open("rb") as file:
+                content = identify(file, path.suffix)
+                if not content.codec:
+                    content.measure(file)  # sound files start as videos do
+            return content
+    return None
 
 
 def _barrier(given: Path, output: Path) -> Path | None:
@@ -90,64 +142,49 @@ def _barrier(given: Path, output: Path) -> Path | None:
     return None if Path(os.path.realpath(given)).is_relative_to(real) else real
 
 
-def _walk(folder: Path, barrier: Path | None, above: set[Identity | None]) -> Iterator[Path]:
-    """Links are followed, but not into the output folder or round in a circle. Hidden names are passed over."""
+def _walk(
+    folder: Path, target: Path, barrier: Path | None, above: set[Identity | None], others: Counter[str]
+) -> Iterator[tuple[Path, Path]]:
+    """Each file, and its place below `target`. Links are followed, but not into the output or round in a circle."""
     above = above | {identity(folder), identity(barrier) if barrier else None}
     try:
-        paths = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
     except OSError:
-        yield folder  # to be reported as an input that cannot be read
+        yield folder, target  # to be reported as an input that cannot be read
         return
-    for path in paths:
-        if not os.path.isdir(path):
-            # Cameras' raw files start as TIFFs do, and sound files as videos do.
-            content = None if formats.by_suffix(path) else _content(path)
-            if formats.by_suffix(path) or (content and content != formats.TIFF and not content.muxer):
-                yield path
+    for entry in entries:
+        path = folder / entry.name
+        if entry.name.startswith("."):
+            others["hidden"] += 1
+        elif not (os.path.isdir(path) if entry.is_symlink() else entry.is_dir()):
+            yield path, target / entry.name
         elif identity(path) not in above and barrier not in Path(os.path.realpath(path)).parents:
-            yield from _walk(path, barrier, above)
+            yield from _walk(path, target / entry.name, barrier, above, others)
 
 
-def _is_video(format: Format | None) -> bool:
-    return bool(format and format.muxer)
-
-
-def _content(path: Path) -> Format | None:
-    with contextlib.suppress(OSError):
-        return formats.by_content(path) if path.is_file() else None
-    return None
-
-
-def _with_suffix(target: Path, source: Path, format: Format | None) -> Path:
-    if not format or formats.by_suffix(target) == format:
-        return target
-    return target.with_name((target.stem if formats.by_suffix(source) else target.name) + format.suffixes[0])
-
-
-def _separate(routes: list[Route], compare: bool) -> None:
+def _separate(routes: list[Route], compare: bool, real: Callable[[str], str]) -> None:
     """Give every output a place of its own: a.jpg.webp beside a.png.webp, or else a-2.webp."""
-    wanted = Counter(_place(route.target) for route in routes)
+
+    def place_of(path: Path) -> str:
+        """The same for any two names that some file system takes for one."""
+        folder, name = os.path.split(path)
+        return unicodedata.normalize("NFD", f"{real(folder)}/{name}").casefold()
+
+    places = [place_of(route.target) for route in routes]
+    wanted = Counter(places)
     taken = {place for place, count in wanted.items() if count == 1}
 
     def claim(path: Path) -> Path:
         numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
-        free = next(name for name in itertools.chain([path], numbered) if _place(name) not in taken)
-        taken.add(_place(free))
+        free = next(name for name in itertools.chain([path], numbered) if place_of(name) not in taken)
+        taken.add(place_of(free))
         return free
 
-    for route in routes:
-        if wanted[_place(usual := route.target)] > 1:
+    for route, place in zip(routes, places, strict=True):
+        if wanted[place] > 1:
+            usual = route.target
             converted = usual.name != route.source.name
             route.target = claim(usual.with_name(route.source.name + usual.suffix) if converted else usual)
-            route.renamed = route.target != usual
+            route.reason = "another input has its name" if route.target != usual else route.reason
     for route in routes if compare else ():
-        route.comparison = claim(_comparison(route.target))
-
-
-def _place(path: Path) -> str:
-    """The same for any two names that some file system takes for one."""
-    return unicodedata.normalize("NFD", str(located(path))).casefold()
-
-
-def _comparison(target: Path) -> Path:
-    return target.with_name(f"{target.stem}.compare.png")
+        route.comparison = claim(comparison_for(route.target))

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from pixelops.batch import files
+from pixelops.batch.comparison import before_and_after
+from pixelops.batch.excess import bypassing
+from pixelops.batch.tasks import Outcome, Settings, Task
 from pixelops.filters.filter import Filter
-from pixelops.media.comparison import before_and_after
 from pixelops.media.failures import concerning
 from pixelops.media.frames import Frame, Picture, Progress
-from pixelops.media.tasks import Outcome, Settings, Task
 from pixelops.support.errors import PixelOpsError
 from pixelops.support.horizon import expecting
 from pixelops.support.read_ahead import THREADS, ahead
@@ -21,9 +22,9 @@ from pixelops.support.read_ahead import THREADS, ahead
 LEAST_SECONDS, SECONDS_PER_PIXEL = 0.4, 2e-7
 
 
-def _horizon(tasks: Sequence[Task]) -> float:
+def _horizon(pixels: float) -> float:
     """A batch's rough length, so that one small picture compiles little and a long batch gets the best kernels."""
-    return LEAST_SECONDS + SECONDS_PER_PIXEL * sum(task.extent.pixels for task in tasks)
+    return LEAST_SECONDS + SECONDS_PER_PIXEL * pixels
 
 
 @dataclass
@@ -47,14 +48,16 @@ class Work:
         try:
             with concerning(self.task.name):
                 yield
+        except files.TakenError:
+            self.end(Outcome(self.task.name, self.task.target, skipped=True))
         except Exception as error:
             self.end(Outcome.failure(self.task.name, self.task.target, error))
 
 
 class Pipeline:
-    def __init__(self, apply: Filter, settings: Settings) -> None:
-        self.apply, self.settings = apply, settings
-        self._device_lock = threading.Lock()  # a cluster's worker runs several tasks at a time
+    def __init__(self, apply: Filter, settings: Settings, device_lock: threading.Lock | None = None) -> None:
+        self.apply, self.settings, self.notes = apply, settings, list[str]()
+        self._device_lock = device_lock or threading.Lock()  # a cluster's worker runs several tasks at a time
 
     def devices(self) -> list[str]:
         return [getattr(self.apply.ops, "renderer", "the CPU")]
@@ -62,9 +65,9 @@ class Pipeline:
     def estimate_seconds(self, tasks: Sequence[Task]) -> float:
         """That of the slower of the device and the encoders. The device is timed on one size, which costs a little."""
         size = sorted((task.extent for task in tasks), key=lambda size: size.width * size.height)[len(tasks) // 2]
-        horizon = _horizon(tasks)
+        horizon = _horizon(sum(task.extent.pixels for task in tasks))
         try:
-            with expecting(horizon):  # so that it compiles only what the batch will use
+            with self._device_lock, expecting(horizon):  # so that it compiles only what the batch will use
                 seconds = self.apply.estimate_seconds((size.width, size.height))
             height, width, _ = self.apply.result_shape((size.height, size.width, 3))
         except PixelOpsError:  # reported when that file's turn comes
@@ -73,11 +76,12 @@ class Pipeline:
         encoding = height * width * sum(task.extent.pixels / task.format.speed for task in tasks) / 1e6 / THREADS
         return max(filtering, encoding) / (size.width * size.height)
 
-    def run(self, tasks: Sequence[Task], progress: Progress) -> Iterator[Outcome]:
-        total, done, horizon = sum(task.extent.pixels for task in tasks), 0, _horizon(tasks)
+    def run(self, tasks: Iterable[Task], pixels: int, progress: Progress) -> Generator[Outcome, None, None]:
+        """`pixels` is about how many the tasks have in all."""
+        done, horizon = 0, _horizon(pixels)
 
         def advance(before: int, size: int, part: float) -> None:
-            progress((before + part * size) / total)
+            progress((before + part * size) / pixels)
 
         def filtered(work: Work) -> Work:
             nonlocal done
@@ -101,7 +105,7 @@ class Pipeline:
                 work.picture = files.load(task, self.settings, self.apply)
         return work
 
-    def filter(self, work: Work, progress: Progress = lambda _: None) -> Work:
+    def filter(self, work: Work, progress: Progress = lambda _: None, apply: Callable | None = None) -> Work:
         task = work.task
         with self._device_lock, work.guarded():
             if task.format.muxer:
@@ -110,15 +114,16 @@ class Pipeline:
                 work.end(Outcome.success(task, filter_video(task, self.settings, self.apply, progress)))
             elif work.picture:
                 before = work.picture.frames[0].pixels
-                work.picture.filter(self.apply, progress)
+                is_mask = before.dtype.kind == "f" and self.apply.result_shape((*before.shape[:2], 3))[2] < 3
+                work.picture.filter(bypassing(apply or self.apply, is_mask=is_mask), progress)
                 work.comparison = before_and_after(before, work.picture.frames[0]) if task.comparison else None
         return work
 
     def encode(self, work: Work) -> Outcome:
         with work.guarded():
             if work.picture:
-                files.save_comparison(work.comparison, work.task, self.settings)
                 files.save(work.picture, work.task, self.settings)
-                work.end(Outcome.success(work.task, work.picture.notes))
+                notes = work.picture.notes + files.save_comparison(work.comparison, work.task, self.settings)
+                work.end(Outcome.success(work.task, notes))
         assert work.outcome
         return work.outcome

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from fractions import Fraction
 from functools import partial
 from typing import Any
 
@@ -21,7 +23,7 @@ Progress = Callable[[float], object]  # is told the fraction that is done
 
 @dataclass
 class Frame:
-    pixels: np.ndarray  # (height, width, channels), upright; uint8 or uint16 at full scale, or float32 in 0..1
+    pixels: np.ndarray  # (height, width, channels), upright; uint8 or uint16 at full scale, or float32, white at 1
     info: dict[str, Any] = field(default_factory=dict)  # under Pillow's names; see `metadata`
     quantization: dict[int, list[int]] | None = None  # the tables of the JPEG that it was read from, as stored
 
@@ -73,6 +75,14 @@ class Extent:
             )
 
 
+@dataclass(frozen=True)
+class Span:
+    """A part of a video, in seconds."""
+
+    start: Fraction = Fraction(0)
+    duration: Fraction | float = math.inf
+
+
 def has_alpha(channels: int) -> bool:
     return channels % 2 == 0
 
@@ -100,11 +110,13 @@ def converted(pixels: np.ndarray, dtype: np.dtype) -> np.ndarray:
 
 
 def unpremultiply(pixels: np.ndarray) -> np.ndarray:
+    """A colour whose alpha is 0 stays as it is."""
     full = 1 if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).max
     result = pixels.copy()
     for rows in strips(*pixels.shape[:2]):
-        colours = np.minimum(pixels[rows, :, :-1] / np.maximum(pixels[rows, :, -1:] / full, 1e-9), full)
-        result[rows, :, :-1] = colours if full == 1 else np.rint(colours)
+        alpha = pixels[rows, :, -1:] / full
+        colours = pixels[rows, :, :-1] / np.where(alpha > 0, alpha, 1)
+        result[rows, :, :-1] = colours if full == 1 else np.rint(np.minimum(colours, full))
     return result
 
 

@@ -3,31 +3,26 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from PIL import ExifTags, Image, ImageCms
+from PIL import Image, ImageCms
 
+from pixelops.media import exif, geo, xmp
+from pixelops.media.exif import Tag
 from pixelops.media.frames import Frame
 
-Tag = ExifTags.Base
-
-# Pillow's names. Beside them, "cicp" is the (primaries, transfer) of ITU-T H.273 and "text" is a PNG's text chunks.
+# Pillow's names. Beside them, "cicp" is the (primaries, transfer) of ITU-T H.273, "text" is a PNG's text chunks,
+# "iptc" is IPTC's records as they are stored, and "geo" is a GeoTIFF's tags.
 COLOUR = ("icc_profile", "cicp", "gamma", "chromaticity", "srgb")
-KEPT = (*COLOUR, "dpi", "xmp", "comment", "text", "duration")
-# These say how one file stores its pixels. A TIFF keeps them among its EXIF tags; they are wrong for any other file.
-STORAGE_TAGS = [
-    ExifTags.Base[name]
-    for name in (
-        *("ImageWidth", "ImageLength", "BitsPerSample", "SamplesPerPixel", "SampleFormat", "ExtraSamples"),
-        *("Compression", "Predictor", "JPEGTables", "FillOrder", "PlanarConfiguration", "T4Options", "T6Options"),
-        *("PhotometricInterpretation", "ColorMap", "YCbCrSubSampling", "ReferenceBlackWhite", "InterColorProfile"),
-        *("StripOffsets", "StripByteCounts", "RowsPerStrip", "SubIFDs", "ImageResources", "XMLPacket", "InkSet"),
-        *("TileOffsets", "TileByteCounts", "TileWidth", "TileLength", "MinSampleValue", "MaxSampleValue"),
-        *("Orientation", "XResolution", "YResolution", "ResolutionUnit"),
-    )
-]
-LAYERS_TAG = 37724  # Photoshop's, which would show the picture unfiltered
+KEPT = (*COLOUR, "dpi", "xmp", "comment", "text", "duration", "iptc")
+# Tags that would be untrue of a result.
+UNTRUE = {37724: "layers", 50838: "ImageJ overlays", 50839: "ImageJ overlays", 50844: "RPC camera model"}
+# Photoshop's resources: those that are kept, and those that only repeat or preview the picture's own data.
+RESOURCES = {0x404: "iptc", 0x40F: "icc_profile", 0x422: "exif", 0x424: "xmp"}
+REPEATS = {0x3ED, 0x406, 0x409, 0x40C, 0x421, 0x425}
+
+load_exif = exif.load
 
 
 def gather(info: Mapping[Any, Any], get_exif: Callable[[], Image.Exif], notes: list[str]) -> tuple[dict[str, Any], int]:
@@ -35,44 +30,80 @@ def gather(info: Mapping[Any, Any], get_exif: Callable[[], Image.Exif], notes: l
     kept = {key: info[key] for key in KEPT if info.get(key) not in (None, b"", {})}
     # Pillow mixes a PNG's text in with these, whatever its keywords are.
     kept = {key: value for key, value in kept.items() if key in ("comment", "xmp") or not isinstance(value, str)}
-    if xmp := kept.pop("xmp", None):
-        xmp = xmp.encode() if isinstance(xmp, str) else xmp
-        kept["xmp"] = re.sub(rb"(tiff:Orientation(?:=[\"']|>))\d", rb"\g<1>1", xmp)
-    dpi, turn = kept.pop("dpi", ()), 1
+    dpi, turn, lost = kept.pop("dpi", ()), 1, list[str]()
+    if text := kept.get("xmp"):
+        kept["xmp"], lost = xmp.detached(text.encode() if isinstance(text, str) else text)
     try:
-        exif = get_exif()
-        turn, dpi = orientation(exif), dpi or _stated_dpi(exif)
-        if LAYERS_TAG in exif:
-            notes.append("its layers are flattened.")
-        if tags := _lasting_tags(exif):
-            kept["exif"] = tags.tobytes()
+        original = get_exif()
+        turn, dpi, tags = orientation(original), dpi or _stated_dpi(original), exif.lasting(original)
+        lost += [name for tag, name in UNTRUE.items() if tags.pop(tag, None) is not None]
+        if ground := {tag: tags.pop(tag) for tag in geo.TAGS if tag in tags}:
+            kept["geo"] = ground
+        if turn > 1 and kept.pop("geo", None):
+            lost.append("geographic position")
+        if not isinstance(info.get("exif"), bytes) and exif.details(tags).pop(Tag.MakerNote, None):
+            lost.append("maker note")
+        if tags:
+            kept["exif"] = exif.to_bytes(tags, info.get("exif"))
     except Exception:  # Pillow raises errors of many types for damaged tags
         notes.append("its EXIF is damaged, and is left out.")
     if dpi and all(1 < value < 65536 for value in dpi):  # Pillow gives 0 or 1 for a file that states none
         kept["dpi"] = tuple(map(float, dpi[::-1] if turn > 4 else dpi))
+    leave_out(lost, notes)
     return kept, turn
 
 
-def orientation(exif: Image.Exif) -> int:
-    value = exif.get(Tag.Orientation)
+def leave_out(names: Iterable[str], notes: list[str]) -> None:
+    if names := list(dict.fromkeys(names)):
+        notes.append(f"left out: its {', '.join(names)}.")
+
+
+def from_photoshop(resources: Mapping[int, Any], notes: list[str]) -> dict[str, Any]:
+    """What is kept of the resources that a JPEG, a TIFF or a PSD may have."""
+    others = resources.keys() - RESOURCES.keys() - REPEATS
+    leave_out(("Photoshop paths" if 2000 <= key < 3000 else "Photoshop settings" for key in sorted(others)), notes)
+    return {name: resources[key] for key, name in RESOURCES.items() if key in resources}
+
+
+def orientation(tags: Image.Exif) -> int:
+    value = tags.get(Tag.Orientation)
     return int(value) if value in range(1, 9) else 1  # type: ignore[arg-type]
-
-
-def load_exif(data: bytes | None) -> Image.Exif:
-    exif = Image.Exif()
-    exif.load(data or b"")
-    return exif
 
 
 def exif_of(frame: Frame) -> Image.Exif:
     """The frame's tags, with its present size and resolution."""
-    exif = load_exif(frame.info.get("exif"))
-    details = exif.get_ifd(ExifTags.IFD.Exif) if ExifTags.IFD.Exif in exif else {}
-    if Tag.ExifImageWidth in details:
+    tags = exif.lasting(exif.load(frame.info.get("exif")))
+    if Tag.ExifImageWidth in (details := exif.details(tags)):
         details[Tag.ExifImageHeight], details[Tag.ExifImageWidth] = frame.pixels.shape[:2]
     if "dpi" in frame.info:
-        (exif[Tag.XResolution], exif[Tag.YResolution]), exif[Tag.ResolutionUnit] = frame.info["dpi"], 2
-    return exif
+        (tags[Tag.XResolution], tags[Tag.YResolution]), tags[Tag.ResolutionUnit] = frame.info["dpi"], 2
+    return tags
+
+
+def exif_bytes(frame: Frame) -> bytes:
+    tags = exif_of(frame)
+    return exif.to_bytes(tags, frame.info.get("exif")) if tags else b""
+
+
+def for_result(info: dict[str, Any], old: tuple[int, ...], new: tuple[int, ...], notes: list[str]) -> dict[str, Any]:
+    """`info` for the result of a picture of the shape `old`, whose own is `new`."""
+    info = for_channels(info, new[2], notes)
+    if old == new:
+        return info
+    info |= {key: kind.resized(info[key], old, new) for key, kind in (("xmp", xmp), ("geo", geo)) if key in info}
+    if "exif" in info:
+        tags, (down, across) = exif.lasting(exif.load(info["exif"])), (new[axis] / old[axis] for axis in (0, 1))
+        details = exif.details(tags)
+        for tag, factor in ((Tag.FocalPlaneXResolution, across), (Tag.FocalPlaneYResolution, down)):
+            if tag in details:
+                details[tag] *= factor
+        for tag in details.keys() & {Tag.SubjectLocation, 0xA214}:  # an area and a point, as x, y, x, y
+            places = zip(details[tag] if isinstance(details[tag], tuple) else (), (across, down) * 2, strict=False)
+            details[tag] = tuple(min(round(value * factor), 65535) for value, factor in places) or details[tag]
+        if isinstance(text := tags.get(Tag.ImageDescription), str) and "<OME" in text:  # a microscope's
+            tags[Tag.ImageDescription] = _resized_ome(text, {"X": across, "Y": down})
+        info["exif"] = exif.to_bytes(tags, info["exif"])
+    return info
 
 
 def describes(profile: bytes, channels: int) -> bool:
@@ -104,16 +135,15 @@ def colour_code(primaries: int, transfer: int) -> tuple[int, int] | None:
     return None if primaries in (1, 2) and transfer in (1, 2, 6, 13) else (primaries, transfer)
 
 
-def _stated_dpi(exif: Image.Exif) -> tuple[float, ...]:
-    per_inch = {2: 1.0, 3: 2.54}.get(exif.get(Tag.ResolutionUnit, 2), 0.0)
-    return tuple(float(exif.get(tag, 0)) * per_inch for tag in (Tag.XResolution, Tag.YResolution))
+def _stated_dpi(tags: Image.Exif) -> tuple[float, ...]:
+    per_inch = {2: 1.0, 3: 2.54}.get(tags.get(Tag.ResolutionUnit, 2), 0.0)
+    return tuple(float(tags.get(tag, 0)) * per_inch for tag in (Tag.XResolution, Tag.YResolution))
 
 
-def _lasting_tags(original: Image.Exif) -> Image.Exif:
-    """The thumbnail, which shows the picture unfiltered, is left behind too."""
-    exif = Image.Exif()
-    for tag in original.keys() - {*STORAGE_TAGS, LAYERS_TAG}:
-        exif[tag] = dict(original.get_ifd(tag)) if tag in (ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo) else original[tag]
-    if ExifTags.IFD.Interop in exif.get(ExifTags.IFD.Exif, ()):
-        exif[ExifTags.IFD.Exif][ExifTags.IFD.Interop] = original.get_ifd(ExifTags.IFD.Interop)
-    return exif
+def _resized_ome(text: str, factors: dict[str, float]) -> str:
+    def resized(found: re.Match[str]) -> str:
+        physical, axis, value = found.groups()
+        size = float(value) / factors[axis] if physical else round(float(value) * factors[axis])
+        return f' {physical}Size{axis}="{size}"'
+
+    return re.sub(r' (Physical|)Size([XY])="([\d.eE+-]+)"', resized, text)

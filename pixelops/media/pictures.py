@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import io
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from typing import cast
@@ -46,7 +47,11 @@ def filter_image(apply: Callable[..., np.ndarray], image: Image.Image, progress:
     with _reading(image) as notes:
         whole = image.tell() == 0 and image.format != "MPO"  # a camera's further frames are previews and depth maps
         picture = read_frames(image, notes) if whole else Picture([to_frame(image, notes)])
+    shapes = [frame.pixels.shape for frame in picture.frames]
     picture.filter(apply, progress)
+    for frame, shape in zip(picture.frames, shapes, strict=True):
+        frame.info = metadata.for_result(frame.info, shape, frame.pixels.shape, notes := [])
+        _warn("The result", notes)
     for frame in picture.frames if "loop" in image.info else ():
         frame.info["loop"] = image.info["loop"]
     images = list(map(_result, picture.frames))
@@ -122,8 +127,11 @@ def is_cut_to_8_bits(image: Image.Image) -> bool:
     """Pillow opens 16-bit colour as plain RGB, so the file's own description has to be read before it loads."""
     if image.mode.startswith(("I", "F")):
         return False
-    if image.format == "PNG":
-        return any(";16" in str(tile[3]) for tile in getattr(image, "tile", ()))
+    tiles = getattr(image, "tile", ())
+    if image.format in ("PNG", "SGI"):
+        return any(re.search(r";16|SGI16|, 2\)$", f"{tile[0]} {tile[3]}") for tile in tiles)
+    if image.format == "PPM":
+        return any(tile[0] != "raw" and image.mode != "1" and tile[3][-1] > 255 for tile in tiles)
     return max(getattr(image, "tag_v2", {}).get(ExifTags.Base.BitsPerSample, (8,))) > 8
 
 
@@ -142,7 +150,7 @@ def _result(frame: Frame) -> Image.Image:
         notes.append("a PIL image with colour or alpha holds 8 bits; filter an array to keep more.")
     info = metadata.for_channels(frame.info, channels, notes)
     if "exif" in info:
-        info["exif"] = metadata.exif_of(frame).tobytes()
+        info["exif"] = metadata.exif_bytes(frame)
     image = take_image(frame)
     image.info.update(info)
     _warn("The result", notes)

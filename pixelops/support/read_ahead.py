@@ -6,13 +6,14 @@ import itertools
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 THREADS = min(max((os.cpu_count() or 1) // 2, 2), 8)  # for decoding, and as many for encoding
+WAKING_SECONDS = 0.2  # a thread that waits for a lock may miss a signal, and on Windows always does
 PIXELS_AHEAD = 96_000_000  # in one stage; a larger picture has the whole pipeline to itself
 
 
@@ -50,9 +51,22 @@ def ahead(
         pool.shutdown(cancel_futures=True)
 
 
-def drawn_ahead(items: Iterator[Item], pixels: int) -> Generator[Item, None, None]:
-    """`items`, each of about so many pixels, made on a thread."""
-    for found in ahead(lambda _: list(itertools.islice(items, 1)), itertools.count(), lambda _: pixels, threads=1):
-        if not found:
-            return
-        yield found[0]
+def drawn_ahead(
+    items: Iterator[Item], pixels: int, interrupt: Callable[[], object] | None = None
+) -> Generator[Item, None, None]:
+    """`items`, each of about so many pixels, made on a thread. `interrupt` ends that thread's wait for a pipe."""
+    pending: deque[Future[list[Item]]] = deque()
+    pool = ThreadPoolExecutor(1, "pixelops")
+    try:
+        while True:
+            while len(pending) < min(PIXELS_AHEAD // pixels, 128) or not pending:
+                pending.append(pool.submit(lambda: list(itertools.islice(items, 1))))
+            while not wait([pending[0]], WAKING_SECONDS).done:
+                pass
+            if not (found := pending.popleft().result()):
+                return
+            yield found[0]
+    finally:
+        if interrupt:
+            interrupt()
+        pool.shutdown(cancel_futures=True)

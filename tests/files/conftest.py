@@ -1,3 +1,5 @@
+import warnings
+
 import onnx
 import onnx.parser
 import pytest
@@ -10,6 +12,7 @@ from tests.files.support import files
 BODIES = {
     "identity": "y = Identity(x)",
     "double": 's = Constant<value_floats=[1.0, 1.0, 2.0, 2.0]>() y = Resize<mode="nearest">(x, , s)',
+    "invert": "one = Constant<value_float=1.0>() y = Sub(one, x)",
     "mask": "y = ReduceMean<axes=[1]>(x)",
 }
 
@@ -45,6 +48,19 @@ def through(identity):
     def run(source, target=None, model=identity, **options):
         (outcome,) = filter_files(model, source, target or f"out/{source}", **options)
         return outcome.target
+
+    return run
+
+
+@pytest.fixture
+def noted(identity):
+    """Filters one file, and gives its notes as one text."""
+
+    def run(source, target, model=identity, **options):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            (outcome,) = filter_files(model, source, target, **options)
+        return " ".join(outcome.notes)
 
     return run
 

@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageSequence
 
+from tests.files.ffmpeg import ffmpeg
+
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 Tag, IFD = ExifTags.Base, ExifTags.IFD
 
@@ -71,3 +73,20 @@ def cmyk_profile():
     ramp, unit = bytes(range(256)), struct.pack(">9I", *(np.eye(3, dtype=int).ravel() << 16))
     table = b"mft1\0\0\0\0\4\3\2\0" + unit + ramp * 4 + bytes([255, 128, 128, 0, 128, 128]) * 8 + ramp * 3
     return icc_profile(b"prtr", b"CMYK", b"Lab ", {b"A2B0": table})
+
+
+def mp4_box(name, body):
+    return struct.pack(">I", len(body) + 8) + name + body
+
+
+def clip_with_boxes(name, boxes):
+    """An MP4 like plain.mp4, with more boxes in the description of its pictures."""
+    ffmpeg("-f lavfi -i testsrc2=s=160x96:d=0.2 plain.mp4")
+    data = bytearray(Path("plain.mp4").read_bytes())
+    place = data.rindex(b"moov") - 8
+    for parent in (b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd", b"avc1"):
+        place = data.index(parent, place + 8) - 4
+        (size,) = struct.unpack_from(">I", data, place)
+        struct.pack_into(">I", data, place, size + len(boxes))
+    data[place + size : place + size] = boxes
+    Path(name).write_bytes(data)

@@ -86,7 +86,7 @@ def test_pipes(command, monkeypatch, capsysbinary, flags, format):
 
 def test_wrong_pipes(refused, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"text")))
-    assert "standard input: it is damaged" in refused("- -o -")
+    assert "standard input: it is text" in refused("- -o -")
     assert "one file" in refused("a.png a.png -o -")
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     assert "terminal" in refused("a.png -o -")

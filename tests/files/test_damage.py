@@ -1,7 +1,10 @@
 """Broken and oversized files, missing extras, and writes that fail."""
 
+import contextlib
 import errno
+import io
 import os
+import signal
 import struct
 import subprocess
 import sys
@@ -15,8 +18,9 @@ import pytest
 import tifffile
 from PIL import Image
 
-from pixelops.batch.files import measure_picture
-from pixelops.media import formats
+from pixelops import BatchError, filter_files
+from pixelops.media.content import identify
+from tests.files.ffmpeg import CLIP, ffmpeg
 from tests.files.support import deep_noise, error, files, opened, smooth
 
 pillow_heif.register_heif_opener()
@@ -58,7 +62,8 @@ def claim_size(width, height):
 
 def test_the_limit_is_250_megapixels(refusal):
     claim_size(20000, 12500)
-    assert measure_picture(Path("a.png"), formats.PNG).pixels == 250_000_000
+    with open("a.png", "rb") as file:
+        assert identify(file).measure(file).pixels == 250_000_000
     claim_size(20000, 12501)
     assert "250 megapixels" in refusal("a.png")
 
@@ -138,3 +143,56 @@ def test_large_pictures_need_three_times_the_input_plus_the_output(models):
     peak = int(subprocess.check_output([sys.executable, "-c", MEASURE_MEMORY, models["identity"]]))
     assert 4 < peak / (3500 * 3500 * 3) < 3 + 4
     assert error(opened("out/c.jpg").resize((48, 32)), smooth()) < 1
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+@pytest.mark.parametrize(
+    "suffix", ["jpg", "strips.jpg", "bmp", "png", "tif", "tga", "ppm", "gif", "webp", "mp4", "mkv"]
+)
+def test_a_disk_that_fills_during_the_last_write(command, monkeypatch, suffix):
+    import resource
+
+    source = "a.mp4" if suffix in ("mp4", "mkv") else "a.png"
+    ffmpeg(f"{CLIP} a.mp4")
+    NOISE.convert("L").save("a.png")
+    monkeypatch.setattr("pixelops.media.codecs.jpeg.LARGE_PIXELS", 1 if "strips" in suffix else 10**9)
+    assert command(f"{source} -o out.{suffix}") == 0
+    before, limits = files(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    with contextlib.redirect_stderr(io.StringIO()) as said:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (os.path.getsize(f"out.{suffix}") - 20, limits[1]))
+        try:
+            status = command(f"{source} -o out.{suffix} --overwrite")
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (status, files()) == (1, before)
+    assert "File too large" in said.getvalue()
+
+
+@pytest.mark.parametrize("has_links", [True, False])
+def test_a_file_that_appears_meanwhile_is_not_replaced(identity, monkeypatch, has_links):
+    def link(*_):
+        raise PermissionError
+
+    NOISE.save("a.png")
+    os.mkdir("out")
+    if not has_links:
+        monkeypatch.setattr(os, "link", link)
+    (outcome,) = filter_files(identity, "a.png", "out", progress=lambda _: Path("out/a.png").touch())
+    with pytest.raises(BatchError, match="already exists"):
+        filter_files(identity, "a.png", "out/b.png", progress=lambda _: Path("out/b.png").touch())
+    filter_files(identity, "a.png", "out/c.png")
+    assert outcome.skipped
+    assert {path.name: path.stat().st_size > 0 for path in Path("out").iterdir()} == {
+        "a.png": False,
+        "b.png": False,
+        "c.png": True,
+    }
+
+
+def test_a_request_to_end_cleans_up(command, monkeypatch):
+    ffmpeg(f"{CLIP} a.mp4")
+    before = files()
+    monkeypatch.setattr("pixelops.media.video.writer.Writer.write", lambda *_: signal.raise_signal(signal.SIGTERM))
+    with pytest.raises(SystemExit, match="143"):
+        command("a.mp4 -o b.mp4")
+    assert (files(), signal.getsignal(signal.SIGTERM)) == (before, signal.SIG_DFL)

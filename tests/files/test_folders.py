@@ -162,3 +162,13 @@ def test_decoding_and_encoding_overlap_the_filter(identity, monkeypatch):
     monkeypatch.setattr(Filter, "__call__", lambda self, x, **_: meet(x.shape[1], 2) or call(self, x))
     filter_files(identity, "in", "out")
     assert len(widths()) == 3
+
+
+def test_a_long_batch_starts_before_every_header_is_read(identity, monkeypatch):
+    make(*(f"in/{number}.png" for number in range(150)))
+    measured, progress, measure = [], [], Png.measure
+    monkeypatch.setattr("pixelops.batch.survey.SAMPLE", 5)
+    monkeypatch.setattr(Png, "measure", lambda self, file: measured.append(file.name) or measure(self, file))
+    filter_files(identity, "in", "out", progress=lambda done: progress.append((len(measured), done)))
+    assert progress[0][0] < len(measured) == len(widths()) == 150
+    assert (progress, progress[-1][1]) == (sorted(progress), 1)

@@ -241,7 +241,8 @@ def test_lossless_webp_stays_lossless(through):
 
 def test_mpo_is_one_photo(through):
     PHOTO.save("phone.jpg", "MPO", save_all=True, append_images=[PHOTO.resize((4, 4))])
-    result = opened(through("phone.jpg"))
+    with pytest.warns(UserWarning, match="further pictures"):
+        result = opened(through("phone.jpg"))
     assert (result.format, result.size) == ("JPEG", PHOTO.size)
 
 

@@ -9,10 +9,10 @@ from PIL import Image
 
 from pixelops import Filter
 from pixelops.batch.run import filter_files
-from pixelops.media.video_reader import EXACT
 from tests.files.support import error, files, opened, smooth
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+EXACT = 0x4 | 0x2000 | 0x40000  # swscale's BICUBIC, FULL_CHR_H_INT and ACCURATE_RND
 TIMES = [0, 40, 80, 200, 240, 300, 700, 740, 1200, 1240]  # milliseconds, at no steady rate
 
 
@@ -131,7 +131,7 @@ def test_rotation_is_applied(through, turns, mirrored):
         assert container.streams.video[0].sample_aspect_ratio == Fraction(4, 3) ** (-1 if turns % 2 else 1)
 
 
-def test_subtitles_chapters_and_attachments(through, refusal):
+def test_subtitles_chapters_and_attachments(through):
     Path("a.srt").write_text("1\n00:00:00,100 --> 00:00:00,900\nHello\n")
 
     def extras(container, _):
@@ -150,7 +150,8 @@ def test_subtitles_chapters_and_attachments(through, refusal):
     with av.open("out/a.mkv") as result:
         assert (result.metadata["title"], result.chapters()[0]["metadata"]) == ("猫", {"title": "One"})
         assert result.streams.attachments[0].data == b"glyphs"
-    assert "MP4 cannot hold" in refusal("a.mkv", "b.mp4")
+    with pytest.warns(UserWarning, match="font.ttf attachment is left out|subrip subtitle track becomes mov_text"):
+        assert packets(through("a.mkv", "b.mp4"), subtitles=0)[1] == (b"\0\5Hello", Fraction(1, 10))
 
 
 def test_tags_that_are_not_utf8(through):

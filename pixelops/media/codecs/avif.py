@@ -12,7 +12,7 @@ import numpy as np
 from PIL import AvifImagePlugin
 
 from pixelops.media import metadata
-from pixelops.media.codecs.base import Codec, head
+from pixelops.media.codecs.base import Codec, head, unread_items
 from pixelops.media.frames import Frame, Picture, rescale, upright
 from pixelops.support.errors import PictureError
 from pixelops.support.extras import require
@@ -32,6 +32,7 @@ class Avif(Codec):
         flags = re.search(rb"av1C\x81.(.)", header, re.DOTALL)
         bits = {0x40: 10, 0x60: 12}.get(flags[1][0] & 0x60, 8) if flags else 8
         picture = super().read(file) if bits == 8 else self._read_deep(file, bits)
+        metadata.leave_out(unread_items(header), picture.notes)
         if (found := COLOUR_CODE.search(header)) and (code := metadata.colour_code(*struct.unpack(">HH", found[1]))):
             picture.frames[0].info["cicp"] = code
         if picture.plays is not None and (play := PLAY_LENGTH.search(header)):

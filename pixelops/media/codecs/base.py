@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import re
+import struct
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
@@ -53,8 +55,8 @@ class Codec:
     def tags(self, frame: Frame) -> dict[str, Any]:
         """A frame's metadata, as the keywords of Pillow's `save`."""
         tags = {key: frame.info[key] for key in ("icc_profile", "dpi", "xmp", "comment") if key in frame.info}
-        exif = metadata.exif_of(frame)
-        return tags | ({"exif": exif.tobytes()} if exif else {})
+        exif = metadata.exif_bytes(frame)
+        return tags | ({"exif": exif} if exif else {})
 
     def options(self, picture: Picture, quality: int) -> dict[str, Any]:
         """The format's own keywords for Pillow's `save`."""
@@ -64,6 +66,29 @@ class Codec:
 def by_strips(encode: Callable[[slice], Result], pixels: np.ndarray, multiple: int = 1) -> Iterator[Result]:
     """Each run of rows encoded, on threads. Pillow would use one core, and a copy of the picture a third larger."""
     return ahead(encode, strips(pixels.shape[0], pixels.shape[1], multiple), lambda _: 0, most=2 * THREADS)
+
+
+def chunks(file: BinaryIO, start: int, header: str, more: int = 0) -> Iterator[bytes]:
+    """The kinds of a PNG's or a RIFF's chunks. `header` is for `struct`, and `more` is the bytes after the data."""
+    file.seek(start)
+    while len(fields := file.read(8)) == 8:
+        kind, length = sorted(struct.unpack(header, fields), key=lambda field: isinstance(field, int))
+        yield kind
+        file.seek(length + (more or length % 2), 1)
+
+
+def unread_chunks(kinds: Iterable[bytes], read: bytes) -> list[str]:
+    names = (kind.decode("latin-1").strip() for kind in kinds if kind.strip(b"\0") and kind not in read)
+    return [f"{name} chunk" if name.isascii() and name.isalnum() else "trailing data" for name in names]
+
+
+def unread_items(header: bytes) -> list[str]:
+    """What an AVIF or a HEIC holds beside its pictures, their alpha, EXIF and XMP."""
+    kinds = set(re.findall(rb"(?s)infe\x02.{7}(....)", header)) - {b"av01", b"hvc1", b"grid", b"Exif", b"mime"}
+    names = [{b"tmap": "gain map"}.get(kind, f"{kind.decode('latin-1').strip()} item") for kind in sorted(kinds)]
+    roles = re.findall(rb"auxC\0{4}([ -~]+)", header)
+    names += ["depth or gain map" for role in roles if not role.endswith((b"alpha", b"auxid:1"))]
+    return names + ["HDR light levels"] * bool(re.search(rb"\0\0\0(\x0cclli|\x20mdcv)", header))
 
 
 def head(file: BinaryIO) -> bytes:

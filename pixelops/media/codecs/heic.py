@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from pixelops.media import metadata
-from pixelops.media.codecs.base import Codec
+from pixelops.media.codecs.base import Codec, head, unread_items
 from pixelops.media.frames import Extent, Frame, Picture, rescale, unpremultiply
 from pixelops.support.extras import require
 
@@ -33,8 +33,7 @@ class Heic(Codec):
             info, _ = metadata.gather(info, partial(metadata.load_exif, info.get("exif")), picture.notes)
             picture.frames.append(Frame(unpremultiply(pixels) if image.premultiplied_alpha else pixels, info))
             picture.bits = max(picture.bits, bits)
-            if image.info.get("depth_images") or image.info.get("aux"):
-                picture.notes.append("its depth and gain maps are left out.")
+        metadata.leave_out(unread_items(head(file).partition(b"mdat")[0]), picture.notes)
         return picture
 
     def check(self, picture: Picture, shape: tuple[int, ...]) -> str | None:

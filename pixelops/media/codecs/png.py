@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image, PngImagePlugin
 
 from pixelops.media import metadata
-from pixelops.media.codecs.base import Codec, by_strips, head
+from pixelops.media.codecs.base import Codec, by_strips, chunks, head, unread_chunks
 from pixelops.media.frames import Frame, Picture, upright
 from pixelops.media.pictures import is_cut_to_8_bits, read_frames
 from pixelops.support.errors import PictureError
@@ -23,6 +23,8 @@ SIGNATURE_BYTES, HEADER_BYTES = 8, 33  # the header ends with the IHDR chunk
 COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by channels
 PAETH = 4
 LEVEL = 4  # of zlib. Its usual 6 takes well over twice as long, and makes photos no smaller.
+# The chunks that are read, and those that tell only of the old file's storage.
+READ = b"IHDR PLTE IDAT IEND tRNS acTL fcTL fdAT iCCP cICP gAMA cHRM sRGB eXIf pHYs tEXt zTXt iTXt sBIT hIST iDOT tIME"
 XMP_KEY = "XML:com.adobe.xmp"
 
 
@@ -37,6 +39,8 @@ class Png(Codec):
         text = {key: value for key, value in image.text.items() if not key.startswith((XMP_KEY, "Raw profile"))}
         found = {"text": text, "cicp": code and metadata.colour_code(*code[1])}
         picture.frames[0].info |= {key: value for key, value in found.items() if value}
+        lost = [key[17:].upper() for key in image.text if re.match("Raw profile type (?!exif)", key)]
+        metadata.leave_out(lost + unread_chunks(chunks(file, SIGNATURE_BYTES, ">I4s", 4), READ), picture.notes)
         return picture
 
     def check(self, picture: Picture, shape: tuple[int, ...]) -> str | None:
@@ -64,23 +68,23 @@ class Png(Codec):
 
     def options(self, picture: Picture, quality: int) -> dict[str, Any]:
         """The chunks that Pillow does not write by itself."""
-        chunks, info = PngImagePlugin.PngInfo(), picture.frames[0].info
+        added, info = PngImagePlugin.PngInfo(), picture.frames[0].info
         if "gamma" in info:
-            chunks.add(b"gAMA", struct.pack(">I", round(info["gamma"] * 1e5)))
+            added.add(b"gAMA", struct.pack(">I", round(info["gamma"] * 1e5)))
         if "chromaticity" in info:
-            chunks.add(b"cHRM", b"".join(struct.pack(">I", round(value * 1e5)) for value in info["chromaticity"]))
+            added.add(b"cHRM", b"".join(struct.pack(">I", round(value * 1e5)) for value in info["chromaticity"]))
         if "srgb" in info:
-            chunks.add(b"sRGB", bytes([info["srgb"]]))
+            added.add(b"sRGB", bytes([info["srgb"]]))
         if "cicp" in info:
-            chunks.add(b"cICP", bytes([*info["cicp"], 0, 1]))  # RGB, at full range
+            added.add(b"cICP", bytes([*info["cicp"], 0, 1]))  # RGB, at full range
         if "xmp" in info:
-            chunks.add_itxt(XMP_KEY, info["xmp"].decode(errors="replace"))
+            added.add_itxt(XMP_KEY, info["xmp"].decode(errors="replace"))
         text = info.get("text", {})
         if "comment" in info and "comment" not in text:
-            chunks.add_text("Comment", info["comment"])
+            added.add_text("Comment", info["comment"])
         for key, value in text.items():
-            chunks.add_text(key, value)
-        return {"pnginfo": chunks, "compress_level": LEVEL}
+            added.add_text(key, value)
+        return {"pnginfo": added, "compress_level": LEVEL}
 
     def _read_deep(self, image: PngImagePlugin.PngImageFile, file: BinaryIO) -> Picture:
         if image.is_animated:

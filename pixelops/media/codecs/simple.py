@@ -9,13 +9,19 @@ from typing import Any, BinaryIO
 import numpy as np
 from PIL import BmpImagePlugin, GifImagePlugin, Image, WebPImagePlugin
 
-from pixelops.media.codecs.base import Codec, head
+from pixelops.media import metadata
+from pixelops.media.codecs.base import Codec, chunks, head, unread_chunks
 from pixelops.media.frames import Frame, Picture, has_alpha, strips
 from pixelops.media.pictures import to_image
 
 
 class Bmp(Codec):
     plugin = BmpImagePlugin.BmpImageFile
+
+    def read(self, file: BinaryIO) -> Picture:
+        picture = super().read(file)
+        metadata.leave_out(["colour profile"] * head(file).startswith((b"DEBM", b"KNIL"), 70), picture.notes)
+        return picture
 
     def write(self, picture: Picture, file: BinaryIO, quality: int) -> None:
         frame = picture.frames[0]
@@ -44,6 +50,8 @@ class Webp(Codec):
     def read(self, file: BinaryIO) -> Picture:
         picture = super().read(file)
         picture.lossless = re.findall(rb"VP8[ L]", head(file))[:1] == [b"VP8L"]
+        read = b"VP8 VP8L VP8X ALPH ANIM ANMF ICCP EXIF XMP "
+        metadata.leave_out(unread_chunks(chunks(file, 12, "<4sI"), read), picture.notes)
         return picture
 
     def check(self, picture: Picture, shape: tuple[int, ...]) -> str | None:
@@ -60,6 +68,8 @@ class Gif(Codec):
     def read(self, file: BinaryIO) -> Picture:
         repeats = self.open(file).info.get("loop")  # a GIF counts the plays after the first
         picture = super().read(file)
+        blocks = re.findall(rb"!\xff\x0b(?!NETSCAPE|ANIMEXTS|ImageMag)([ -~]{8})[ -~]{3}", head(file))
+        metadata.leave_out((f"{name.decode().strip()} block" for name in blocks), picture.notes)
         if len(picture.frames) > 1:
             picture.plays = 1 if repeats is None else repeats and repeats + 1
         return picture

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 import struct
 import zlib
 from functools import cache, partial
 from typing import Any, BinaryIO
 
 import numpy as np
-from PIL import ExifTags, Image, TiffImagePlugin
+from PIL import Image, TiffImagePlugin
 
-from pixelops.media import metadata
+from pixelops.media import exif, metadata
 from pixelops.media.codecs.base import Codec, by_strips, head
+from pixelops.media.exif import Tag
 from pixelops.media.frames import Extent, Frame, Picture, has_alpha, rescale, strips, unpremultiply, upright
-from pixelops.media.metadata import Tag
 from pixelops.media.pictures import to_frame
 from pixelops.support.errors import PictureError
 from pixelops.support.extras import require
@@ -37,11 +38,14 @@ class Tiff(Codec):
         shallow, deep = cache(partial(self.open, file)), cache(partial(_open_deep, file))
         for index, tags in _pages(file):
             read, source = (_read_deep, deep) if _is_deep(tags) else (_read_shallow, shallow)
-            picture.frames.append(read(source(), index, tags, picture.notes))
+            picture.frames.append(frame := read(source(), index, tags, picture.notes))
+            _settle(frame, tags, picture.notes)
         picture.bits = 8 * max(frame.pixels.itemsize for frame in picture.frames)
         return picture
 
     def check(self, picture: Picture, shape: tuple[int, ...]) -> str | None:
+        if any(Tag.MakerNote in exif.details(metadata.exif_of(frame)) for frame in picture.frames):
+            picture.notes.append("TIFF has no place for its maker note.")
         size = math.prod(shape) * len(picture.frames) * math.ceil(picture.bits / 8)
         return "more than 4 GB" if size > 4 * 10**9 else None
 
@@ -89,7 +93,39 @@ def _pages(file: BinaryIO) -> list[tuple[int, Image.Exif]]:
 def _is_deep(tags: Image.Exif) -> bool:
     bits = np.max(tags.get(Tag.BitsPerSample, 1))
     plain_grey = tags.get(Tag.SamplesPerPixel, 1) == 1 and tags.get(Tag.PhotometricInterpretation) == BLACK_IS_ZERO
-    return bits > 8 and not (bits == 16 and plain_grey)
+    return (bits > 8 and not (bits == 16 and plain_grey)) or (bits == 8 and _has_spares(tags))
+
+
+def _has_spares(tags: Image.Exif) -> bool:
+    """Whether it has channels that are neither colour nor alpha, such as saved selections or a satellite's bands."""
+    return np.atleast_1d(tags.get(Tag.ExtraSamples, [])).tolist() not in ([], [PREMULTIPLIED], [STRAIGHT], [999])
+
+
+def _settle(frame: Frame, tags: Image.Exif, notes: list[str]) -> None:
+    """Take over the metadata that only a TIFF has among its tags."""
+    resources = _raw(tags, Tag.ImageResources)
+    found, place = {}, 0
+    while entry := re.compile(rb"8BIM(..)(.)", re.DOTALL).match(resources, place):
+        start = entry.start(2) + (entry[2][0] + 2 & ~1) + 4
+        length = int.from_bytes(resources[start - 4 : start], "big")
+        found[int.from_bytes(entry[1], "big")], place = resources[start : start + length], start + length + length % 2
+    inherited = metadata.from_photoshop(found, notes).get("iptc")
+    if iptc := _raw(tags, Tag.IPTCNAA) or inherited:
+        frame.info["iptc"] = iptc
+    # Some programs describe the layout of the pages in words, and would read the result by those.
+    if re.match(r'ImageJ=|\{"shape"', text := str(tags.get(Tag.ImageDescription))):
+        (rest := exif.lasting(exif.load(frame.info.get("exif")))).pop(Tag.ImageDescription, None)
+        frame.info["exif"] = rest.tobytes()
+        if not rest:
+            del frame.info["exif"]
+        metadata.leave_out(["description of its layout"] * (not re.fullmatch(r'\{"shape": [^"]*', text)), notes)
+    metadata.leave_out(["spare channels"] * _has_spares(tags), notes)
+
+
+def _raw(tags: Image.Exif, tag: int) -> bytes:
+    """A tag's bytes, which Photoshop declares as numbers."""
+    value = tags.get(tag, b"")
+    return value if isinstance(value, bytes) else np.array(value, f"{tags.endian}u4").tobytes()
 
 
 def _info(tags: Image.Exif) -> dict[str | tuple[int, int], Any]:
@@ -114,9 +150,13 @@ def _open_deep(file: BinaryIO) -> Any:
 def _read_deep(tiff: Any, index: int, tags: Image.Exif, notes: list[str]) -> Frame:
     page = tiff.pages[index]
     colours = {WHITE_IS_ZERO: 1, BLACK_IS_ZERO: 1, RGB: 3, CMYK: 4}.get(page.photometric, 0)
-    if not colours or page.samplesperpixel > colours + 1 or page.dtype.kind not in "uf" or page.imagedepth > 1:
+    if not colours or page.dtype.kind not in "uf" or page.imagedepth > 1:
         raise PictureError("its deep samples are not unsigned or float grey, RGB or CMYK. Convert it to RGB first.")
     pixels = np.atleast_3d(np.moveaxis(page.asarray(), 0, -1) if page.axes[0] == "S" else page.asarray())
+    kinds = page.extrasamples or (STRAIGHT,) * (pixels.shape[2] - colours)
+    alpha = [colours + place for place, kind in enumerate(kinds) if kind][:1]
+    if pixels.shape[2] > colours + len(alpha):
+        pixels = pixels[..., [*range(colours), *alpha]]
     if pixels.dtype.kind == "f" or page.bitspersample > 16:
         full = 1 if pixels.dtype.kind == "f" else 2**page.bitspersample - 1
         pixels = np.divide(pixels, full, dtype=np.float32)
@@ -153,11 +193,10 @@ def _compress(pixels: np.ndarray, rows: slice) -> bytes:
 
 def _directory(frame: Frame, lengths: list[int]) -> TiffImagePlugin.ImageFileDirectory_v2:
     (height, width, channels), floats = frame.pixels.shape, frame.pixels.dtype.kind == "f"
-    exif, tags = metadata.exif_of(frame), TiffImagePlugin.ImageFileDirectory_v2()
-    for tag in exif:
-        tags[tag] = exif.get_ifd(tag) if tag in (ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo) else exif[tag]
-    if ExifTags.IFD.Interop in tags.get(ExifTags.IFD.Exif, ()):
-        tags[ExifTags.IFD.Exif][ExifTags.IFD.Interop] = exif.get_ifd(ExifTags.IFD.Interop)
+    kept, tags = metadata.exif_of(frame), TiffImagePlugin.ImageFileDirectory_v2()
+    exif.details(kept).pop(Tag.MakerNote, None)  # it could not keep its place
+    tags.update({**kept, **frame.info.get("geo", {})})
+    tags.tagtype[Tag.IPTCNAA] = TiffImagePlugin.TiffTags.UNDEFINED
     storage = {
         Tag.ImageWidth: width,
         Tag.ImageLength: height,
@@ -172,6 +211,7 @@ def _directory(frame: Frame, lengths: list[int]) -> TiffImagePlugin.ImageFileDir
         Tag.StripByteCounts: tuple(lengths),
         Tag.StripOffsets: tuple(itertools.accumulate(lengths[:-1], initial=0)),  # Pillow counts from the tags' end
         Tag.InterColorProfile: frame.info.get("icc_profile"),
+        Tag.IPTCNAA: frame.info.get("iptc"),
         Tag.XMLPacket: frame.info.get("xmp"),
     }
     tags.update({tag: value for tag, value in storage.items() if value is not None})
