@@ -46,7 +46,7 @@ def moving(container: Any) -> list[Any]:
     streams = [stream for stream in container.streams.video if not is_cover(stream)]
     found = [stream for stream in streams if stream.codec_context and stream.codec_context.format]
     if not found:
-        raise PictureError("FFmpeg cannot decode its video." if streams else "it has no video stream.")
+        raise ValueError("its video cannot be decoded" if streams else "it has no video stream")
     if any(stream.codec_context.format.is_bayer for stream in found):
         raise PictureError("it is a camera's raw file. Develop it first.")
     return found
