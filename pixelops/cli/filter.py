@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import dataclasses
 import os
 import re
 import sys
@@ -15,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pixelops.cli.common import add_device_arguments, expanded, held_notices, report, unwinding_on_signals
-from pixelops.filters.recipes.options import Options, add_flags
+from pixelops.filters.recipes.options import add_flags, flag_values
 from pixelops.media import formats
 from pixelops.media.failures import SUBJECT
 from pixelops.support.errors import InputError
@@ -98,7 +97,7 @@ def _run(args: argparse.Namespace, batch: Batch | Piped, settings: Settings, say
     from pixelops.batch.run import open_runner
     from pixelops.filters.filter import Filter
 
-    options = {field.name: getattr(args, field.name) for field in dataclasses.fields(Options)}
+    options = flag_values(args)
     with held_notices() as notices:
         apply = Filter(args.model, device=args.device, precision=args.precision, **options)
     notices += [apply.summary] * bool(batch.tasks)

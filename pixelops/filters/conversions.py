@@ -9,9 +9,10 @@ import numpy as np
 from PIL import Image
 
 from pixelops.cpu.ops import CPUOps
-from pixelops.filters.filter import check_array, checked_size
 from pixelops.filters.recipes.colours import join_alpha, luma, rescaled, split_alpha, swap_red_and_blue
 from pixelops.filters.recipes.conventions import Range
+from pixelops.filters.recipes.options import checked_size
+from pixelops.filters.recipes.side_pictures import check_array
 from pixelops.filters.tiling.rasters import to_nchw, to_pixels
 from pixelops.gl.areas import Area, Pair
 from pixelops.gl.guest import Guest
@@ -30,7 +31,7 @@ LAYOUTS = ("nchw", "nhwc")
 class Captured(NamedTuple):
     """A picture as it was at the call."""
 
-    tensor: Tensor  # planes from the GPU, or else (height, width, channels) pixels
+    tensor: Tensor  # NCHW from the GPU, or else (height, width, channels) pixels
     area: Area | None = None
 
 

@@ -46,7 +46,8 @@ class Picture:
                 progress((index + part) / len(self.frames))
 
         for index, frame in enumerate(self.frames):
-            frame.pixels = apply(frame.pixels, progress=partial(advance, index))
+            told = {"quantization": frame.quantization} if frame.quantization else {}
+            frame.pixels = apply(frame.pixels, progress=partial(advance, index), **told)
 
 
 @dataclass(frozen=True)

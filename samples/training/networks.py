@@ -80,7 +80,12 @@ def _unblocked(net, picture, quantization):
 
 def dejpeg(net, picture, quantization):
     """A deeper U-Net, steered by the file's luma and chroma tables: 128 steps, or zeros if they are not known."""
-    return _unblocked(net, picture, quantization)[0]
+    restored, _ = _unblocked(net, picture, quantization)
+    # Steps near 1 have lost less than the network would get wrong, so its change fades out from quality 92 to 100.
+    step = net.filtered(quantization, np.repeat([1 / 64, 0], 64).reshape(1, -1, 1, 1))
+    fine = net.op("Relu", net.op("Add", net.op("Mul", step, net.fixed(-1 / 8)), net.fixed(9 / 8)))
+    doubt = net.op("Mul", fine, net.op("Sign", step))
+    return net.op("Add", restored, net.op("Mul", net.op("Sub", picture, restored), doubt))
 
 
 @functools.cache

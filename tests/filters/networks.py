@@ -52,7 +52,9 @@ def reference(path, pixels, gain=1, offset=0):
     options.log_severity_level, options.intra_op_num_threads = 3, 1
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     planes = np.float32(np.atleast_3d(pixels) / 255 * gain + offset).transpose(2, 0, 1)[None]
-    result = session.run(None, {session.get_inputs()[0].name: planes})[-1]
+    first, *others = session.get_inputs()
+    zeros = {arg.name: np.zeros((1, 128, 1, 1), np.float32) for arg in others}  # a JPEG's tables, not known
+    result = session.run(None, {first.name: planes, **zeros})[-1]
     return ((result[0].transpose(1, 2, 0) - offset) / gain).clip(0, 1) * 255
 
 

@@ -8,6 +8,8 @@ from pixelops import Filter
 from pixelops.support.errors import InputError, ModelError
 from tests.filters.networks import baked, distance, ints, photo, save
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*probe picture")
+
 MEAN, DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 RANGES = {"0..1": (1, 0), "0..255": (255, 0), "-1..1": (2, -1), "imagenet": (1 / DEVIATION, -MEAN / DEVIATION)}
 POWERS = np.array([0.6, 1, 1.5])

@@ -65,9 +65,9 @@ def test_half_precision_model(ops, tmp_path):
     np.testing.assert_array_equal(Filter(model, ops=ops)(noise(9, 9, 3)), noise(9, 9, 3))
 
 
-def test_alpha_is_resampled_not_filtered(ops):
+def test_alpha_is_resampled_if_asked(ops):
     picture = noise_picture("RGBA")
-    alpha = Filter("upscale2x", ops=ops)(picture).getchannel("A")
+    alpha = Filter("upscale2x", ops=ops, alpha="resample")(picture).getchannel("A")
     expected = picture.getchannel("A").convert("F").resize(alpha.size, Image.Resampling.BICUBIC)
     assert distance(alpha, np.clip(expected, 0, 255)) <= 0.51
 

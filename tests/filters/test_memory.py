@@ -49,6 +49,7 @@ def test_three_times_the_input_plus_the_output(cpu, tmp_path, monkeypatch, names
             tracemalloc.reset_peak()
 
     monkeypatch.setattr(PictureRunner, "values", on_the_device)
+    monkeypatch.setattr("pixelops.cpu.ops.RECYCLED_BYTES", 0)  # never touched, but counted
     monkeypatch.setattr("pixelops.media.frames.STRIP_PIXELS", 4000)
     monkeypatch.setattr("pixelops.filters.tiling.tile_sizes.LEAST_ADVANCE", 8)
     apply, pixels = Filter(models(tmp_path, names), ops=cpu, memory=2.5, **options), noise(700, 700, channels)
@@ -84,7 +85,7 @@ def test_pictures_that_are_read_several_times(ops, tmp_path, names, options, dty
     assert fractions == sorted(fractions) and fractions[len(fractions) // 2] < 0.95
 
 
-def test_blended_tiles_feed_the_next_step(cpu, tmp_path):
+def test_a_model_that_must_run_whole_feeds_the_next(cpu, tmp_path):
     (blended,) = models(tmp_path, [next(iter(GLOBAL))], GLOBAL)
     options = {"ops": cpu, "memory": 0.1, "tile": 30}
     in_turn = Filter("blur", ops=cpu)(Filter(blended, ops=cpu, memory=0.05, tile=30)(photo() / 255)) * 255

@@ -1,14 +1,16 @@
 """Models as their authors exported them, against onnxruntime run with the conventions that they document."""
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from PIL import Image
 from skimage import data
 
 from pixelops import Filter
-from pixelops.support.errors import InputError
 from tests.filters.networks import distance, photo, reference
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*probe picture")
 
 
 @pytest.fixture
@@ -52,11 +54,12 @@ def test_selfie_segmentation_gives_a_mask(cpu, model):
     assert np.abs(np.asarray(Filter(model("selfie"), ops=cpu)(picture)) - np.asarray(expected)).mean() < 1
 
 
-def test_sci_names_the_flag_that_it_needs(cpu, model):
-    with pytest.raises(InputError, match="--model-output"):
-        Filter(model("sci"), ops=cpu)
-    dark = photo() // 6
-    assert distance(Filter(model("sci"), ops=cpu, model_output="30")(dark), reference(model("sci"), dark)) <= 0.52
+def test_sci_gives_its_second_output_with_or_without_its_recipe(cpu, model, tmp_path):
+    dark, unknown = photo() // 6, onnx.load(model("sci"))
+    unknown.doc_string = "Another checksum."
+    onnx.save(unknown, tmp_path / "sci.onnx")
+    for path in model("sci"), tmp_path / "sci.onnx":
+        assert distance(Filter(path, ops=cpu)(dark), reference(path, dark)) <= 0.52
 
 
 @pytest.mark.parametrize("flags", [{}, {"input_range": "-1..1"}])

@@ -6,13 +6,14 @@ import pytest
 
 from pixelops import Filter
 from pixelops.filters.geometry.tracing import trace_shapes
+from pixelops.filters.recipes.catalogue import find
 from pixelops.filters.recipes.network import Network
 from pixelops.filters.recipes.options import Options
 from pixelops.filters.tiling.runner import PictureRunner
 from pixelops.gl.texture import Texture
 from pixelops.support.errors import DeviceMemoryError, ModelError
 from tests.devices import poisoned_ops
-from tests.filters.networks import GLOBAL, LOCAL, baked, distance, photo, reference, save
+from tests.filters.networks import LOCAL, baked, distance, photo, reference, save
 
 
 def counted(apply, pixels):
@@ -34,7 +35,7 @@ def pixels_of(planes):
 @pytest.mark.parametrize("kind", LOCAL)
 def test_geometry_comes_from_the_graph(cpu, tmp_path, kind):
     body, *expected = LOCAL[kind]
-    network = Network(str(save(tmp_path, body)), Options(), cpu)
+    network = Network("net", find(str(save(tmp_path, body))), Options(), cpu)
     shape = network.geometry
     assert shape.local and not shape.baked
     assert [
@@ -125,32 +126,6 @@ def test_baked_tiles_stay_on_the_gpu(gpu, cpu, tmp_path, monkeypatch):
         patch.setattr(Texture, "read", lambda *_: pytest.fail("read back"))
         colours, _ = apply.apply(planes_of(gpu, pixels))
     assert distance(pixels_of(colours), Filter(model, ops=cpu)(pixels)) <= 0.51
-
-
-@pytest.mark.parametrize("kind", GLOBAL)
-def test_a_model_that_tiles_cannot_follow_says_so_and_runs_whole(cpu, tmp_path, kind):
-    model = save(tmp_path, GLOBAL[kind])
-    apply = Filter(model, ops=cpu)
-    assert "blended" in apply.summary
-    assert distance(apply(photo()), reference(model, photo())) <= 0.51
-
-
-@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
-def test_blended_tiles_show_no_seams(cpu, tmp_path, dtype):
-    """Each tile of a ramp comes out at another tone, 40 levels from its neighbour's."""
-    body = baked(48, "m = ReduceMean<axes=[3]>(fixed) y = ReduceMean<axes=[2]>(m)").replace("y =", "n =")
-    model = save(tmp_path, f"{body} y = Mean(fixed, n)", "float[1,3,48,48] x")
-    ramp = np.add.outer(np.arange(110), np.arange(131))[..., None].repeat(3, axis=2)
-    result = Filter(model, ops=cpu)(np.uint8(ramp)) if dtype == np.uint8 else Filter(model, ops=cpu)(ramp / 255) * 255
-    assert max(np.abs(np.diff(result.astype(float), axis=axis)).max() for axis in (0, 1)) <= 3
-    assert distance(result, ramp) < 26
-
-
-def test_a_model_that_sees_farther_than_memory_allows_is_blended_with_a_warning(cpu, tmp_path):
-    model = save(tmp_path, "y = MaxPool<kernel_shape=[1,301], pads=[0,150,0,150]>(x)")
-    with pytest.warns(UserWarning, match="--memory"):
-        result = Filter(model, ops=cpu, memory=0.2)(np.full((70, 900, 3), 99, np.uint8))
-    assert (result == 99).all()
 
 
 @pytest.fixture

@@ -31,7 +31,8 @@ def picture(channels=3, size=(13, 10), seed=0):
 
 
 def expected(model, pixels, **options):
-    return Filter(model, ops=CPUOps(), **options)(np.ascontiguousarray(pixels))
+    """As for a game's pictures, whose alpha is resampled."""
+    return Filter(model, ops=CPUOps(), **{"alpha": "resample", **options})(np.ascontiguousarray(pixels))
 
 
 def assert_same(actual, wanted, levels=1):

@@ -59,6 +59,10 @@ class Placement:
     def spoilt(self, before: int, after: int) -> Placement:
         return replace(self, before=max(self.before, before), after=max(self.after, after))
 
+    def within(self, pixels: int) -> Placement:
+        most = math.ceil(pixels / self.step)
+        return replace(self, before=min(self.before, most), after=min(self.after, most))
+
     def reshaped(self, old: Shape, new: Shape) -> Placement | None:
         """A reshape may cut elements into blocks, as SpaceToDepth does. The blocks are then the elements."""
         low = self.inner * math.prod(old[self.axis + 1 :])

@@ -27,6 +27,8 @@ class Tally:
     numbers: list[float] = field(default_factory=list)  # constant operands, which must not change with the size
     work: int = 0  # multiplications, and elements written
     peak: int = 0  # bytes alive at once
+    wraps: set[int] = field(default_factory=set)  # the sides at whose ends the other end is read
+    stops: set[int] = field(default_factory=set)  # the sides that are padded in any other way
 
 
 @dataclass(eq=False)
@@ -38,13 +40,14 @@ class Storage:
 class ShapeTensor(Tensor):
     """A tensor without values. A reader gets zeros, and what it does with them cannot be followed."""
 
-    __slots__ = ("placements", "storage", "tally")
+    __slots__ = ("cut_from", "placements", "storage", "tally")
 
     device_type = "cpu"
 
     def __init__(self, tally: Tally, shape: Shape, dtype: np.dtype, placements: Placements, storage: Storage) -> None:
         self.tally, self.shape, self.dtype, self.constant = tally, tuple(shape), np.dtype(dtype), False
         self.placements, self.storage = placements, storage
+        self.cut_from: tuple[weakref.ref[Tensor], Slice] | None = None
 
     @property
     def array(self) -> np.ndarray:
@@ -58,6 +61,21 @@ def placements_of(x: Tensor) -> Placements:
 
 def _fixed(*tensors: Tensor) -> bool:
     return all(x.constant for x in tensors)
+
+
+def _is_circular(parts: Sequence[Tensor], axis: int) -> bool:
+    """PyTorch writes circular padding as a tensor between its own end and its own start."""
+
+    def ends(part: Tensor) -> tuple[int, int, int] | None:
+        if not isinstance(part, ShapeTensor) or not part.cut_from or part.cut_from[0]() is not parts[1]:
+            return None
+        kept = part.cut_from[1].ranges[axis]
+        return kept.start, kept.stop, kept.step
+
+    if len(parts) != 3:
+        return False
+    before, size, after = (part.shape[axis] for part in parts)
+    return ends(parts[0]) == (size - before, size, 1) and ends(parts[2]) == (0, after, 1)
 
 
 class ShapeOps(CPUOps):
@@ -87,7 +105,7 @@ class ShapeOps(CPUOps):
         return self._follow(x, lambda t: t if t.axis not in axes else change(t) if t.fills(x.shape) else None)
 
     def _merge(self, shape: Shape, operands: Sequence[Tensor], found: Iterable[Placements]) -> Placements:
-        """The placements of a result whose operands, which have the placements `found`, meet element by element."""
+        """The placements of a result whose operands, placed as `found`, meet element by element."""
         merged: Placements = {}
         for x, placements in zip(operands, found, strict=True):
             for side, place in placements.items():
@@ -109,9 +127,15 @@ class ShapeOps(CPUOps):
                     merged[side] = place.spoilt(*pattern[1:])
         return merged
 
+    @staticmethod
+    def _note_padding(x: Tensor, widths: Widths, sides: set[int]) -> None:
+        sides.update(side for side, place in placements_of(x).items() if any(widths[place.axis]))
+
     def _slide(self, x: Tensor, windows: Windows, pads: Widths) -> tuple[Shape, Placements]:
         first = x.ndim - len(pads)
         counts = windows.positions(Pad(pads).result_shape(x.shape[first:]))
+
+        self._note_padding(x, ((0, 0),) * first + tuple(pads), self.tally.stops)
 
         def slide(place: Placement) -> Placement:
             at = place.axis - first
@@ -124,7 +148,7 @@ class ShapeOps(CPUOps):
         match view:
             case Reshape():
                 placements = self._follow(x, lambda t: t.reshaped(x.shape, shape))
-                # What lies between the elements of a place that spans its axis becomes finer elements.
+                # What lies between the elements of a side that spans its axis becomes finer elements.
                 shared = len({t.axis for t in placements.values()}) < len(placements)
                 return {
                     side: t.repeated(t.inner) if t.count * t.inner == shape[t.axis] and not shared else t
@@ -142,7 +166,8 @@ class ShapeOps(CPUOps):
             case Repeat(factors):
                 return self._along(x, changed, lambda t: t.repeated(factors[t.axis]))
             case Pad(widths, mode):
-                return self._along(x, changed, lambda t: None if mode == "wrap" else t.padded(*widths[t.axis]))
+                self._note_padding(x, widths, self.tally.wraps if mode == "wrap" else self.tally.stops)
+                return self._along(x, changed, lambda t: t.padded(*widths[t.axis]))
             case Expand():
                 return self._merge(shape, [x], [placements_of(x)])
             case Windows():
@@ -163,11 +188,16 @@ class ShapeOps(CPUOps):
             return super()._view(x, view)
         shape = view.result_shape(x.shape)
         free = isinstance(x, ShapeTensor) and math.prod(shape) == x.size
-        return self.new(shape, x.dtype, self._viewed(x, view, shape), x.storage if free else None)  # type: ignore[attr-defined]
+        made = self.new(shape, x.dtype, self._viewed(x, view, shape), x.storage if free else None)  # type: ignore[attr-defined]
+        made.cut_from = (weakref.ref(x), view) if isinstance(view, Slice) else None
+        return made
 
     def _concat(self, parts: Sequence[Tensor], axis: int) -> Tensor:
         if _fixed(*parts):
             return super()._concat(parts, axis)
+        if _is_circular(parts, axis):
+            widths = (parts[0].shape[axis], parts[2].shape[axis]), *((0, 0),) * (parts[1].ndim - axis - 1)
+            return self._pad(parts[1], widths, "wrap")
         shape = (*parts[0].shape[:axis], sum(x.shape[axis] for x in parts), *parts[0].shape[axis + 1 :])
         placements = self._merge(shape, parts, (self._along(x, [axis], lambda _: None) for x in parts))
         return self.new(shape, parts[0].dtype, placements)

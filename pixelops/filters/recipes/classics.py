@@ -44,4 +44,32 @@ def edges() -> bytes:
     return _model(body, 1, across=sobel, down=sobel.T)
 
 
-CLASSICS = {"sharpen": sharpen, "blur": blur, "edges": edges}
+def pixel_art() -> bytes:
+    """Scale2x: a pixel's corner takes the colour of the two neighbours beside it, if a slanted edge runs there.
+
+    Pixels are only compared and copied, so no new colour appears. Invisible ones count as alike.
+    """
+    places = {"up": (0, 1), "left": (1, 0), "right": (1, 2), "down": (2, 1)}
+    numbers = {"pads": [0, 0, 1, 1] * 2, "axes": [2, 3], "channel": [1], "last": [3], "end": [4]}
+    lines = ['padded = Pad<mode="edge">(picture, pads) alpha = Slice(padded, last, end, channel)']
+    lines += ["shown = Sign(alpha) seen = Mul(padded, shown) tiny = Constant<value_float=1e-6>()"]
+    for name, starts in places.items():
+        numbers |= {f"{name}_starts": list(starts), f"{name}_ends": [start - 2 or 2**31 for start in starts]}
+        lines += [f"{x}_{name} = Slice({x}, {name}_starts, {name}_ends, axes)" for x in ("padded", "seen")]
+    corners = [(row, column) for row in ("up", "down") for column in ("left", "right")]
+    for a, b in [*corners, ("up", "down"), ("left", "right")]:
+        lines += [f"d_{a}{b} = Sub(seen_{a}, seen_{b}) e_{a}{b} = ReduceL1<axes=[1]>(d_{a}{b})"]
+    lines += ["least = Min(e_updown, e_leftright) edge = Greater(least, tiny)"]
+    for a, b in corners:
+        lines += [f"same_{a}{b} = Less(e_{a}{b}, tiny) slant_{a}{b} = And(edge, same_{a}{b})"]
+        lines += [f"{a}{b} = Where(slant_{a}{b}, padded_{b}, picture)"]
+    lines += [
+        "blocks = Concat<axis=1>(upleft, upright, downleft, downright) result = DepthToSpace<blocksize=2>(blocks)"
+    ]
+    header = HEADER.replace("(float[N,3,H,W] result", "(float[N,3,H2,W2] result").replace("N,3", "N,4")
+    model = parser.parse_model(f"{header} {{ {' '.join(lines)} }}")
+    model.graph.initializer.extend(numpy_helper.from_array(np.array(x, np.int64), name) for name, x in numbers.items())
+    return model.SerializeToString()
+
+
+CLASSICS = {"pixel-art": pixel_art, "sharpen": sharpen, "blur": blur, "edges": edges}

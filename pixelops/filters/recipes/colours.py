@@ -24,8 +24,9 @@ def join_alpha(ops: CPUOps, colours: Tensor, alpha: Tensor | None) -> Tensor:
 
 
 def swap_red_and_blue(ops: CPUOps, colours: Tensor) -> Tensor:
-    """RGB to BGR, and back. Grey stays as it is."""
-    return ops.slice(colours, [-1], [-4], [1], [-1]) if colours.shape[1] == 3 else colours
+    """RGB to BGR, and back. Grey and alpha stay as they are."""
+    colours, alpha = split_alpha(ops, colours)
+    return join_alpha(ops, ops.slice(colours, [-1], [-4], [1], [-1]) if colours.shape[1] == 3 else colours, alpha)
 
 
 def rescaled(ops: CPUOps, nchw: Tensor, gain: np.ndarray, offset: np.ndarray) -> Tensor:

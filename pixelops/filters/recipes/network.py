@@ -1,195 +1,292 @@
-"""An ONNX model as a graph from planes to planes, with all that can be found out about it."""
+"""A model as a graph from one NCHW picture to another, with all that can be found out about it."""
 
 from __future__ import annotations
 
-import math
+import itertools
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any, NamedTuple
+from fractions import Fraction
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
 from pixelops.cpu.ops import CPUOps
-from pixelops.filters.geometry.tracing import Geometry, Size, trace_shapes
-from pixelops.filters.recipes.catalogue import BUILT_IN, find_model
+from pixelops.filters.geometry.sizes import Geometry
+from pixelops.filters.geometry.tracing import ShapeTrace, Size, trace_shapes
+from pixelops.filters.recipes import outputs
+from pixelops.filters.recipes.catalogue import Found
 from pixelops.filters.recipes.colours import rescaled, swap_red_and_blue
-from pixelops.filters.recipes.conventions import Conventions, checked, probe_picture
+from pixelops.filters.recipes.conventions import UNIT, Choice, Conventions, GuessWarning
+from pixelops.filters.recipes.ends import End, reading_of, readings
+from pixelops.filters.recipes.inputs import STATE_SCALES, TAKEN, Inputs, parsed, state_pairs
+from pixelops.filters.recipes.nodes import function_node
 from pixelops.filters.recipes.options import Options
-from pixelops.filters.tiling.runner import step
+from pixelops.filters.recipes.probe import checked, probe_picture
+from pixelops.model.declarations import NodeArg
 from pixelops.model.graph import Graph
 from pixelops.model.loading import Model
 from pixelops.support.errors import InputError, ModelError, PixelOpsError
-from pixelops.support.tensor import HostTensor, Shape, Tensor, is_float
+from pixelops.support.tensor import HostTensor, Tensor, is_float
 from pixelops.support.text import printable
 
-TAKEN, GIVEN = "\0taken", "\0given"  # planes in the model's own ranges
-LAYOUTS = ("NCHW", "NHWC", "NHW", "CHW", "HWC", "HW")
+GIVEN = "\0given"  # the NCHW result, in the model's own range
 # For a model that declares no size. Unpadded U-Nets take only some remainders.
 TRIAL_SIDES = (512, 480, 448, *range(513, 528))
 PROBE_SIDE = 48
 MOST_PROBE_WORK = 2e10  # beyond this NumPy would take seconds
-PASSING = {"Transpose", "Reshape", "Identity", "Cast", "Squeeze", "Unsqueeze"}
-
-
-class End(NamedTuple):
-    """A picture as a model takes or gives it."""
-
-    name: str
-    layout: str
-    channels: int
-    dtype: np.dtype
-
-    @property
-    def _order(self) -> list[int]:
-        """The axes of NCHW in this layout's order, after those that it leaves out."""
-        return sorted(range(4), key=lambda axis: self.layout.find("NCHW"[axis]))
-
-    def from_nchw(self, ops: CPUOps, nchw: Tensor) -> Tensor:
-        x = ops.transpose(nchw if is_float(self.dtype) else ops.round(nchw), perm=self._order)
-        return ops.cast(ops.reshape(x, x.shape[-len(self.layout) :]), to=self.dtype)
-
-    def to_nchw(self, ops: CPUOps, x: Tensor) -> Tensor:
-        x = ops.reshape(ops.cast(x, to=np.float32), (1,) * (4 - x.ndim) + x.shape)
-        return ops.transpose(x, perm=np.argsort(self._order).tolist())
-
-    def __str__(self) -> str:
-        kind = "" if self.dtype == np.float32 else f" {self.dtype}"
-        return f"{self.layout} {'colour' if self.channels == 3 else 'grey'}{kind}"
 
 
 class Network:
-    def __init__(self, name: str, options: Options, ops: CPUOps) -> None:
-        self.name, self.built_in = printable(name), name in BUILT_IN
-        self._model = model = Model(find_model(name))
-        if len(model.inputs) != 1:
-            raise self._refusal(f"it has {len(model.inputs)} inputs, and a filter gives it one picture")
-        self.source, size, outputs = self._find_input()
-        self.result = self._find_output(outputs, size, options.model_output)
-        self.graph = self._graph(self.source, [self.result.name])
-        leave = step(self.result.to_nchw, [self.result.name], GIVEN)
-        self.graph = replace(self.graph, nodes=(*self.graph.nodes, leave), outputs=(GIVEN,))
-        self.geometry = Geometry.of(self.graph, self.source.channels, size)
+    """`flags` are the options that are meant for this model. They overrule its recipe."""
+
+    graph: Graph  # from `TAKEN` and `inputs.further`, to `GIVEN` and any state
+    mask: bool  # it gives one channel that describes the picture, such as a matte or depth
+    classes: bool  # it gives each pixel the colour of its class
+    is_map: bool  # either of those, which is brought to the picture's size
+    _of_classes: bool
+    conventions = Conventions(Choice(UNIT, "assumed"), Choice(UNIT, "assumed"))  # until its ends are known
+
+    def __init__(self, name: str, found: Found, flags: Options, ops: CPUOps) -> None:
+        self.name, self.recipe, self.named, self.built_in = printable(name), found.recipe, found.named, found.built_in
+        self._model = model = Model(found.source)
+        stated = self.recipe.options
         self.weight_bytes = model.weight_bytes
-        self.mask = self.result.channels < self.source.channels
-        channels, in_bytes = zip(
-            *((end.channels, end.dtype == np.uint8) for end in (self.source, self.result)), strict=True
-        )
-        flags = Options() if self.built_in else options
-        self.conventions = Conventions.stated(flags, model.metadata.custom_metadata_map, channels, in_bytes)
-        if not self.built_in:
+        self.cutout = bool(stated.cutout if flags.cutout is None else flags.cutout)
+        self._values = stated.input_values | flags.input_values
+        self._state = state_pairs(model, stated.state_outputs | flags.state_outputs, self._values)
+        self.inputs, size, values = self._find_inputs()
+        self.source = self.inputs.source
+        self.further_names = [arg.name for arg in model.inputs if arg.name != self.source.name] + self._spare_names
+        wanted = flags.model_output if flags.model_output in model.graph.outputs else stated.model_output
+        self.result = self._find_output(values, size, wanted)
+        self._add_result(flags.output_range or stated.output_range)
+        taken = self.source._replace(channels=self.channels)
+        self.conventions = Conventions.stated(flags, stated, model.metadata.custom_metadata_map, taken, self.result)
+        if self.classes or self._of_classes:
+            self.conventions = replace(self.conventions, result=Choice(UNIT._replace(name="classes"), "type"))
+
+        # A map of the picture is made at the size that its model was trained for, whatever else the graph can take.
+        declared = size if self.is_map and all(self.inputs.declared_size) else None
+        self.work_shape = flags.work_shape or stated.work_shape or declared
+        self.fits_proportions = bool(self.recipe.work_side and not flags.work_shape)
+        self.trace_at = cache(partial(self.trace, self.graph, self.channels))
+        self.geometry = self._find_geometry(size, values)
+        if self.geometry.scale != 1 and not self.is_map:  # only a change of the same size can be carried
+            self.work_shape, self.fits_proportions = None, False
+        # Whether an opaque picture stays opaque, and whether the result looks like the picture.
+        self.keeps_opaque, self.faithful = self.channels == 4, True
+        if not (self.named or self.recipe.whole):
             self._probe(ops)
+
+    def trace(self, graph: Graph, channels: int, size: Size) -> ShapeTrace:
+        """Of `graph`, which has this model's further inputs."""
+        return trace_shapes(graph, channels, size, self.inputs.further)
+
+    def work_size(self, shape: Sequence[int]) -> Size:
+        """The height and width at which it is to see a picture of this shape."""
+        if self.fits_proportions:
+            return self.recipe.work_shape(int(shape[0]), int(shape[1]))
+        return self.work_shape or (shape[0], shape[1])
 
     def enter(self, ops: CPUOps, nchw: Tensor) -> Tensor:
         """From RGB or grey in 0..1 to `TAKEN`."""
+        if self.recipe.brighten:
+            nchw = ops.div(nchw, ops.max(ops.reduce_max(nchw), 1e-6))
         return rescaled(ops, self._reordered(ops, nchw), *self.conventions.source.range.factors())
 
     def leave(self, ops: CPUOps, nchw: Tensor) -> Tensor:
-        return self._reordered(ops, rescaled(ops, nchw, *self.conventions.result.range.factors(inverse=True)))
-
-    @property
-    def summary(self) -> str:
-        shape, found = self.geometry, self.conventions
-        parts = ["mask" if self.mask else f"x{shape.scale}"]
-        if self.built_in:
-            return f"{self.name}: built in, {parts[0]}"
-        parts += [f"takes {self.source} {found.source}", f"gives {self.result} {found.result}"]
-        if 3 in (self.source.channels, self.result.channels):
-            parts.append(f"{found.order.upper()} ({found.order_reason})")
-        if shape.multiple > 1 and not shape.baked:
-            parts.append(f"sizes in steps of {shape.multiple}")
-        if max(shape.lost) > 0:
-            parts.append(f"eats a border of {max(shape.lead(0), shape.lead(1))}")
-        if shape.baked:
-            parts.append(f"{'resized to' if self.mask else 'tiled at'} its fixed {shape.size[1]}x{shape.size[0]}")
-        if not shape.local and not (self.mask and shape.baked):
-            parts.append("sees the whole picture, so any tiles are blended")
-        doubts = {"--input-range": found.source.reason, "--output-range": found.result.reason}
-        doubts |= {"--channel-order": found.order_reason} if self.source.channels == 3 else {}
-        flags = ", ".join(flag for flag, reason in doubts.items() if reason in ("assumed", "probed"))
-        return f"{self.name}: {', '.join(parts)}" + (f" [to change: {flags}]" if flags else "")
+        """From `GIVEN` to about 0..1."""
+        found = self.conventions.result.range
+        nchw = ops.sigmoid(nchw) if "sigmoid" in found.curve else nchw
+        if "minmax" in found.curve:
+            low, high = ops.reduce_min(nchw), ops.reduce_max(nchw)
+            nchw = ops.where(ops.greater(high, low), ops.div(ops.sub(nchw, low), ops.sub(high, low)), 0.0)
+        nchw = rescaled(ops, nchw, *found.factors(inverse=True))
+        return nchw if self.classes else self._reordered(ops, nchw)
 
     def _reordered(self, ops: CPUOps, nchw: Tensor) -> Tensor:
         return swap_red_and_blue(ops, nchw) if self.conventions.order == "bgr" else nchw
 
-    def _graph(self, source: End, outputs: Sequence[str]) -> Graph:
-        graph = self._model.graph_for(outputs)
-        return replace(graph, inputs=(TAKEN,), nodes=(step(source.from_nchw, [TAKEN], source.name), *graph.nodes))
+    # Inputs
 
-    def _possible_inputs(self) -> Iterator[tuple[End, Size]]:
-        (declared,) = self._model.inputs
-        dtype = declared.dtype or np.dtype(np.float32)
-        if declared.containers or not (is_float(dtype) or dtype == np.uint8):
-            return
-        sizes = [size if isinstance(size, int) and size > 0 else None for size in declared.dims or [None] * 4]
-        for side in TRIAL_SIDES:
-            for layout in (layout for layout in LAYOUTS if len(layout) == len(sizes)):
-                at = dict(zip(layout, sizes, strict=True))
-                size = (at["H"] or side, at["W"] or side)
-                for channels in (3, 1) if min(size) > 4 and (layout != "NHW" or at["N"] != 3) else ():
-                    if at.get("C", 1) == channels or (at.get("C", 1) is None and bool(at["H"]) == bool(at["W"])):
-                        yield End(declared.name, layout, channels, dtype), size
+    @property
+    def channels(self) -> int:
+        """Of the picture that it takes, without a spare one."""
+        return self.source.channels - self._has_spare
 
-    def _find_input(self) -> tuple[End, Size, list[Any]]:
-        """The first reading of the declared input on which the graph runs, and what it then gives."""
-        errors = []
-        for source, size in dict.fromkeys(self._possible_inputs()):
-            try:
-                return (
-                    source,
-                    size,
-                    trace_shapes(self._graph(source, self._model.graph.outputs), source.channels, size).outputs,
-                )
-            except PixelOpsError as error:
-                errors.append(f"it fails on a picture of {size[1]}x{size[0]}: {str(error).rstrip('.')}")
-        (declared,) = self._model.inputs
+    def _graph(self, inputs: Inputs, names: Sequence[str]) -> Graph:
+        graph = self._model.graph_for(names)
+        return replace(graph, inputs=(TAKEN, *inputs.further), nodes=(*inputs.nodes, *graph.nodes))
+
+    def _possible_pictures(self) -> Iterator[tuple[NodeArg, End, Any]]:
+        """An input that has a value, or is called a mask, is the picture only if no other can be."""
+        free = [arg for arg in self._model.inputs if arg.name not in (*self._state, self.recipe.quantization)]
+        free = [arg for arg in free if arg.dtype is None or is_float(arg.dtype) or arg.dtype == np.uint8]
+        found = [(arg, *reading) for arg in free for reading in readings(arg, (3, 1, 4, 2))]
+        found.sort(key=lambda x: (x[0].name in self._values, "mask" in x[0].name.lower(), 1 in x[0].dims[1:]))
+        return (each for each in found if each[0] is found[0][0])
+
+    def _bind(self, picture: NodeArg, source: End, declared: Any, state_scale: float) -> Inputs:
+        inputs = Inputs(source, declared, self.enter)
+        others = [arg for arg in self._model.inputs if arg is not picture]
+        # The spare channel has no name, so it answers to the input's or to any that is not taken.
+        names = [name for name in self._values if name not in (arg.name for arg in others)]
+        self._spare_names = names[: self._has_spare]
+        spare = next((parsed(name, self._values[name]) for name in self._spare_names), None)
+        inputs.add_picture(spare, self._has_spare, self.recipe)
+        for arg in others:
+            if arg.name in self._state:
+                output = next(each for each in self._model.outputs if each.name == self._state[arg.name])
+                inputs.add_state(arg, output, state_scale)
+            else:
+                value = parsed(arg.name, self._values[arg.name]) if arg.name in self._values else None
+                inputs.add_other(arg, value, self.recipe, picture)
+        return inputs
+
+    def _find_inputs(self) -> tuple[Inputs, Size, dict[str, Any]]:
+        """The first reading of the declared inputs on which the graph runs, its size, and what it then gives."""
+        errors, tried, names = [], set(), self._model.graph.outputs
+        trials = itertools.product(TRIAL_SIDES, self._possible_pictures(), STATE_SCALES if self._state else [0])
+        for side, (picture, source, declared), state_scale in trials:
+            size = declared[0] or self.recipe.work_side or side, declared[1] or self.recipe.work_side or side
+            if (source, size, state_scale) in tried:
+                continue
+            tried.add((source, size, state_scale))
+            for self._has_spare in {2: [True], 4: [False, True]}.get(source.channels, [False]):
+                try:
+                    inputs = self._bind(picture, source, declared, state_scale)
+                except ModelError as error:
+                    raise self._refusal(f"it has {len(self._model.inputs)} inputs, and {error}") from error
+                if self.recipe.whole:
+                    return inputs, size, {}
+                try:
+                    trace = trace_shapes(
+                        self._graph(inputs, names), source.channels - self._has_spare, size, inputs.further
+                    )
+                except PixelOpsError as error:
+                    errors.append(f"it fails on a picture of {size[1]}x{size[0]}: {str(error).rstrip('.')}")
+                    break
+                values = dict(zip(names, trace.outputs, strict=True))
+                if self._channels_fit(source, values, size):
+                    return inputs, size, values
+        declared = ", ".join(f"{arg.type} {arg.shape}" for arg in self._model.inputs)
+        advice = ". If its shapes depend on its pixels, give it a recipe that says `whole = true`"
+        reads_values = any(node.op_type in ("NonZero", "Loop", "Compress") for node in self._model.graph.nodes)
         raise self._refusal(
-            errors[0] if errors else f"its input, {declared.type} {declared.shape}, is no grey or RGB picture"
+            errors[0] + advice * reads_values if errors else f"its input, {declared}, is no grey or RGB picture"
         )
 
-    def _find_output(self, values: list[Any], size: Size, wanted: str | None) -> End:
-        self.pictures = {
-            name: End(name, *form, x.dtype)
-            for name, x in zip(self._model.graph.outputs, values, strict=True)
-            if isinstance(x, Tensor) and (form := _picture_form(x.shape, size))
-        }
+    def _channels_fit(self, source: End, values: dict[str, Any], size: Size) -> bool:
+        """A fourth channel is alpha only if one comes out again."""
+        is_rgba = source.channels == 4 and not self._has_spare
+        return not is_rgba or any(end.channels == 4 for end in self._pictures(values, size).values())
+
+    # Outputs
+
+    def _pictures(self, values: dict[str, Any], size: Size) -> dict[str, End]:
+        tensors = {name: x for name, x in values.items() if isinstance(x, Tensor)}
+        return {name: end for name, x in tensors.items() if (end := reading_of(name, x.shape, x.dtype, size))}
+
+    def _find_output(self, values: dict[str, Any], size: Size, wanted: str | int | None) -> End:
+        names = self._model.graph.outputs
+        wanted = names[wanted] if isinstance(wanted, int) and 0 <= wanted < len(names) else wanted
+        self.pictures = self._pictures(values, size)
+        if self.recipe.whole:  # it gives what it takes
+            self.pictures = {name: self.source._replace(name=name, channels=self.channels) for name in names}
         if not self.pictures:
             raise self._refusal("none of its outputs is a grey or RGB picture")
-        if wanted in self.pictures or len(self.pictures) == 1:
-            return self.pictures.get(wanted or "") or next(iter(self.pictures.values()))
-        raise InputError(
-            f"{self.name} gives several pictures: {list(self.pictures)}. Choose one with --model-output NAME."
+        self.chosen = wanted is None and len(self.pictures) > 1
+        if wanted is not None:
+            if wanted not in self.pictures:
+                raise InputError(f"--model-output takes one of {list(self.pictures)}, not {wanted!r}.")
+            return self.pictures[str(wanted)]
+        ends = {name: end for name, end in self.pictures.items() if name not in self._state.values()} or self.pictures
+        sizes = {name: values[name].size // end.channels if values else 0 for name, end in ends.items()}
+        if plain := outputs.plain_result(self._model.graph_for(list(ends)), ends, sizes, self.cutout):
+            return plain
+        raise InputError(f"{self.name} gives several pictures: {list(ends)}. Choose one with --model-output NAME.")
+
+    def _add_result(self, output_range: str | None) -> None:
+        """Sets the graph, and what kind of picture it gives."""
+        end, state = self.result, list(self.inputs.state.values())
+        graph = self._graph(self.inputs, list(dict.fromkeys([end.name, *state])))
+        self._last = last = outputs.last_operator(graph, end.name)
+        self._of_classes = output_range == "classes" or outputs.holds_classes(end, last)
+        as_mask = self.cutout or end.channels == 2
+        self.classes = self._of_classes and not as_mask
+        if self._of_classes:
+            self.result = end._replace(channels=1 if as_mask else 3)
+        self.mask = self.result.channels == 1 and (self.channels >= 3 or self._of_classes)
+        self.cutout &= self.mask
+        self.is_map = self.mask or self.classes
+
+        def given(ops: CPUOps, x: Tensor) -> Tensor:
+            nchw = end.to_nchw(ops, x)
+            return outputs.from_classes(ops, nchw, end, last, as_mask) if self._of_classes else nchw
+
+        self.graph = replace(
+            graph, nodes=(*graph.nodes, function_node(given, [end.name], GIVEN)), outputs=(GIVEN, *state)
         )
 
+    def _find_geometry(self, size: Size, values: dict[str, Any]) -> Geometry:
+        """Tracing at further sizes takes a while, and is spared where the recipe or the work size tells enough."""
+        recipe = self.recipe
+        if recipe.whole or self.fits_proportions:
+            return Geometry(size, Fraction(1), (0, 0), recipe.multiple, baked=False, local=False)
+        same_size = values[self.result.name].size == self.pictures[self.result.name].channels * size[0] * size[1]
+        if self.is_map and self.work_shape == size and same_size:
+            return Geometry(size, Fraction(1), (0, 0), 1, baked=True, local=False)
+        found = Geometry.of(self.trace_at, size)
+        if found.baked and (self.is_map or found.scale == 1) and self.work_shape not in (None, size):
+            raise InputError(f"{self.name} takes {size[1]}x{size[0]} alone, so --work-size cannot be another size.")
+        if found.baked and self.is_map:
+            self.work_shape = size
+        return replace(found, local=False) if self.inputs.state else found
+
+    # The probe
+
     def _probe(self, device: CPUOps) -> None:
-        shape, channels = self.geometry, self.source.channels
+        shape, stated = self.geometry, self.conventions
         size = shape.size if shape.baked else (shape.padded(0, PROBE_SIDE), shape.padded(1, PROBE_SIDE))
-        ops = (
-            device
-            if shape.baked and trace_shapes(self.graph, channels, size).tally.work > MOST_PROBE_WORK
-            else CPUOps()
-        )
-        last = next((node for node in reversed(self.graph.nodes[:-1]) if node.op_type not in PASSING), None)
-        tanh = last is not None and last.op_type == "Tanh"
+        if {stated.source.reason, stated.result.reason} == {"recipe"} and self.channels < 4:
+            return
+        ops = device if shape.baked and self.trace_at(size).tally.work > MOST_PROBE_WORK else CPUOps()
+        further = {name: _blank(value, size) for name, value in self.inputs.further.items()}
+        probe, results = probe_picture(size, self.channels), {}
+
+        def run(nchw: np.ndarray) -> np.ndarray:
+            if (key := nchw.tobytes()) not in results:
+                results[key] = self.graph.run(ops, {TAKEN: HostTensor(nchw), **further})[0].numpy()  # type: ignore[union-attr]
+            return results[key]
+
         try:
-            run = partial(_run, self.graph, ops)
-            self.conventions = checked(self.conventions, run, probe_picture(size, channels), self.mask, tanh)
+            self.conventions = found = checked(stated, run, probe, self.is_map, self._last == "Tanh")
         except (InputError, ModelError) as error:
             raise ModelError(f"{self.name}: {str(error).rstrip('.')}.") from error
+        if found != stated:
+            warnings.warn(
+                f"{self.name} is taken to need {found.source.range.name} and to give {found.result.range.name}, from "
+                "how it treats a probe picture. If that is wrong, give input_range and output_range.",
+                GuessWarning,
+                stacklevel=5,
+            )
+        if not self.is_map:
+            (gain, offset), (back, shift) = found.source.range.factors(), found.result.range.factors(inverse=True)
+            seen = run(probe * gain + offset) * back + shift
+            expected = probe_picture(seen.shape[2:], min(self.channels, 3))
+            self.faithful = bool(np.abs(seen[:, :3] - expected).mean() < 0.1)
+            self.keeps_opaque = self.channels == 4 and bool(np.median(seen[:, 3:]) > 0.98 and seen[:, 3:].mean() > 0.95)
 
     def _refusal(self, cause: str) -> ModelError:
         return ModelError(printable(f"{self.name} cannot be a filter: {cause}. InferenceSession runs other models."))
 
 
-def _run(graph: Graph, ops: CPUOps, nchw: np.ndarray) -> np.ndarray:
-    return graph.run(ops, {TAKEN: HostTensor(nchw)})[0].numpy()  # type: ignore[union-attr]
-
-
-def _picture_form(shape: Shape, size: Size) -> tuple[str, int] | None:
-    """The layout and channels in which `shape` is a picture of about the proportions of `size`."""
-    for layout in (layout for layout in LAYOUTS if len(layout) == len(shape)):
-        at = dict(zip(layout, shape, strict=True))
-        is_picture = at.get("N", 1) == 1 and at.get("C", 1) in (1, 3) and min(at["H"], at["W"]) > 3
-        if is_picture and abs(math.log(at["H"] / size[0] * size[1] / at["W"])) < 0.4:
-            return layout, at.get("C", 1)
-    return None
+def _blank(described: int | Tensor | None, size: Size) -> Tensor | None:
+    """A further input for the probe. A mask marks a corner, so that there is something to do."""
+    if not isinstance(described, int):
+        return described
+    nchw = np.zeros((1, described, *size), np.float32)
+    nchw[..., : size[0] // 3, : size[1] // 3] = 1
+    return HostTensor(nchw)

@@ -1,4 +1,4 @@
-"""The mean of a step's results for the eight flips and rotations of a picture."""
+"""The mean of a transform's results for the eight flips and rotations of a picture."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from pixelops.filters.tiling.lazy_pixels import LazyPixels
 from pixelops.filters.tiling.rasters import Pixels, Raster, shape_of, texture_bytes
 from pixelops.filters.tiling.resampling import Resampler
 from pixelops.filters.tiling.runner import Run, band_pixels
-from pixelops.filters.tiling.transforms import Transform
+from pixelops.filters.tiling.transform import Transform
 from pixelops.media.frames import converted, strips
 from pixelops.support.tensor import Shape, Tensor
 

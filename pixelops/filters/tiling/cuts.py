@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from pixelops.cpu.ops import CPUOps
 from pixelops.filters.geometry.placements import Placement
-from pixelops.filters.geometry.tracing import Geometry
+from pixelops.filters.geometry.sizes import Geometry
 from pixelops.ops.core.arguments import along
+from pixelops.support.sizes import Positions
 from pixelops.support.tensor import Tensor, constant
+
+Compare = Callable[[Tensor, Tensor], object]
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class Cuts:
         return [range(start - first, stop - first) for first, (start, stop) in zip(firsts, bounds, strict=True)]
 
 
-def pieces(shares: list[range], kept: range, fade: int) -> list[range]:
+def pieces(shares: list[range], kept: Positions, fade: int) -> list[range]:
     """The `shares` of the result within `kept`, each reaching `fade` into those of its neighbours."""
     found, place = [], 0
     for number, share in enumerate(shares):
@@ -64,13 +67,15 @@ def pieces(shares: list[range], kept: range, fade: int) -> list[range]:
     return found
 
 
-def stitched(ops: CPUOps, parts: Iterable[Tensor], axis: int, fade: int) -> Iterator[Tensor]:
-    """Strips to lay end to end, from parts that overlap by twice `fade`."""
+def stitched(ops: CPUOps, parts: Iterable[Tensor], axis: int, fade: int, compare: Compare) -> Iterator[Tensor]:
+    """Strips to lay end to end, from parts that overlap by twice `fade`. `compare` sees each overlap."""
     tail = None
     for part in parts:
         end = part.shape[axis] - 2 * fade
         if tail is not None:
-            yield _cross_fade(ops, tail, ops._slice(part, {axis: range(2 * fade)}), axis)
+            head = ops._slice(part, {axis: range(2 * fade)})
+            compare(tail, head)
+            yield _cross_fade(ops, tail, head, axis)
         yield ops._slice(part, {axis: range(0 if tail is None else 2 * fade, end)})
         tail = ops._slice(part, {axis: range(end, part.shape[axis])}) if fade else None
     if tail is not None:

@@ -11,6 +11,8 @@ from pixelops.support.tensor import HostTensor, Shape, Tensor
 Pixels = np.ndarray | LazyPixels  # (height, width, channels), in main memory
 Raster = Tensor | Pixels  # or float32 of shape (1, channels, height, width) in 0..1, on the device
 
+HOST = CPUOps()
+
 
 def texture_bytes(*shapes: Shape) -> int:
     """Of these pictures as textures, at four floats a pixel."""
@@ -42,3 +44,12 @@ def to_pixels(ops: CPUOps, nchw: Tensor, dtype: np.dtype) -> Tensor:
     if dtype.kind != "f":
         nchw = ops.cast(ops.round(ops.mul(nchw, float(np.iinfo(dtype).max))), to=dtype)
     return ops.transpose(ops.squeeze(nchw, [0]), perm=[1, 2, 0])
+
+
+def on_host(pixels: np.ndarray | None, size: Shape) -> Tensor:
+    """A side picture as NCHW in main memory, at this height and width."""
+    assert pixels is not None
+    nchw = to_nchw(HOST, as_tensor(pixels))
+    if pixels.shape[:2] == tuple(size):
+        return nchw
+    return HOST.resize(nchw, None, None, [*nchw.shape[:2], *size], mode="linear", antialias=1, exclude_outside=1)

@@ -17,7 +17,7 @@ from pixelops.filters.tiling.rasters import Raster, shape_of, texture_bytes
 from pixelops.filters.tiling.runner import PictureRunner, Run
 from pixelops.ops.standard.interpolation import Stretch
 from pixelops.support.lru import Lru
-from pixelops.support.tensor import Shape, Tensor
+from pixelops.support.tensor import Shape, Tensor, constant
 
 Taps = tuple[np.ndarray, np.ndarray]
 
@@ -29,6 +29,10 @@ def bicubic(source: int, size: int, scale: float | None = None) -> Taps:
     return Stretch(source, size, scale or size / source).taps("half_pixel", -0.5, antialias=True, exclude_outside=True)
 
 
+def nearest(source: int, size: int) -> Taps:
+    return Stretch(source, size, size / source).nearest("half_pixel", "round_prefer_ceil")[None], np.ones((1, size))
+
+
 def resample(ops: CPUOps, nchw: Tensor, rows: Taps, columns: Taps) -> Tensor:
     """Shrinking comes first and growing last, which keeps the step between them small."""
     for axis, (indices, weights) in sorted(
@@ -36,15 +40,18 @@ def resample(ops: CPUOps, nchw: Tensor, rows: Taps, columns: Taps) -> Tensor:
     ):
         if len(indices) > 1:
             nchw = ops._blend(nchw, axis, indices, weights)
+        elif indices.shape[1] != nchw.shape[axis]:
+            nchw = ops.gather(nchw, constant(indices[0]), axis=axis)
     return nchw
 
 
 class Resampler:
-    """Brings pictures to any size, in bands of rows if they are large."""
+    """Brings pictures to any size, in bands of rows if they are large. Nearest neighbours make no new colour."""
 
-    def __init__(self, ops: CPUOps) -> None:
-        self._ops = ops
-        self._programs: Lru[PictureRunner] = Lru(32)
+    def __init__(self, ops: CPUOps, *, nearest_neighbour: bool = False) -> None:
+        self._ops, self._taps = ops, nearest if nearest_neighbour else bicubic
+        self._converter = PictureRunner(ops, before=lambda ops, nchw: ops.clip(nchw, 0.0, 1.0))
+        self._runners: Lru[PictureRunner] = Lru(32)
 
     @staticmethod
     def bands(shape: Shape, size: Size, run: Run) -> int:
@@ -55,21 +62,23 @@ class Resampler:
         if shape[:2] == size and (isinstance(picture, Tensor) if dtype is None else _holds(picture, dtype)):
             return picture
         if dtype is None or isinstance(picture, Tensor) or (bands := self.bands(shape, size, run)) == 1:
-            program = self._programs.get((shape[:2], size), lambda: self._program(*map(bicubic, shape, size)))
-            return program(picture, dtype, run)
-        (indices, weights), columns = map(bicubic, shape, size)
+            if shape[:2] == size:
+                return self._converter(picture, dtype, run)
+            runner = self._runners.get((shape[:2], size), lambda: self._runner(*map(self._taps, shape, size)))
+            return runner(picture, dtype, run)
+        (indices, weights), columns = map(self._taps, shape, size)
         height = math.ceil(size[0] / bands)
 
         def pieces() -> Iterator[Any]:
             for top in range(0, size[0], height):
                 band = np.s_[:, top : top + height]
                 first, last = indices[band].min(), indices[band].max()
-                program = self._program((indices[band] - first, weights[band]), columns)
-                yield program(picture[first : last + 1], dtype, run)
+                runner = self._runner((indices[band] - first, weights[band]), columns)
+                yield runner(picture[first : last + 1], dtype, run)
 
         return LazyPixels((*size, shape[2]), dtype, pieces)
 
-    def _program(self, rows: Taps, columns: Taps) -> PictureRunner:
+    def _runner(self, rows: Taps, columns: Taps) -> PictureRunner:
         return PictureRunner(self._ops, before=partial(_resample_visible, rows=rows, columns=columns))
 
 

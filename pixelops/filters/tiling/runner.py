@@ -1,44 +1,47 @@
-"""A graph of planes with the conversions at both ends, so that a picture costs one upload, one plan and one read."""
+"""Runs a graph with the conversions at both ends, so that a picture costs one upload, one plan and one read."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from pixelops.cpu.ops import CPUOps
+from pixelops.filters.recipes.nodes import function_node
+from pixelops.filters.recipes.quantization import Tables
 from pixelops.filters.tiling.rasters import Raster, as_tensor, to_nchw, to_pixels
-from pixelops.model.graph import Graph, Node
+from pixelops.model.graph import Graph
 from pixelops.model.passes import drop_unused
 from pixelops.runtime.session import runner_for
 from pixelops.support.errors import ModelError
 from pixelops.support.tensor import Tensor
 
-PICTURE, RESULT, LARGEST = "\0planes", "\0result", "\0largest"  # what the graph takes, gives, and may give
+PICTURE, RESULT, LARGEST = "\0picture", "\0result", "\0largest"  # what the graph takes, gives, and may give
 SOURCE, TARGET = "\0source", "\0target"
 
 
-def step(compute: Callable[..., Any], inputs: Sequence[str], *outputs: str) -> Node:
-    """A node for a function of the ops and some values."""
-    return Node("filter", "Conversion", tuple(inputs), outputs, compute)
-
-
 def band_pixels(budget: float) -> float:
-    """About how many of a picture's pixels a step may hold in main memory, beside so many bytes on the device."""
+    """About how many of a picture's pixels a transform may hold in main memory, beside so many bytes on the device."""
     return budget / 32
 
 
 @dataclass
 class Run:
-    """What the steps of one call share."""
+    """What the transforms of one call share."""
 
-    budget: float  # bytes
+    budget: float  # bytes of the device's memory
+    most: float = 0  # what they may grow to, for a model that needs it
     tile: int | None = None
     between: np.dtype | None = None  # of pictures that wait in main memory; None keeps them on the device
     checking: bool = False
     preparing: bool = False
+    sharp_alpha: bool = False  # an upscaler enlarges alpha too
+    mask: np.ndarray | None = None
+    quantization: Tables | None = None
+    remembered: Mapping[Hashable, Any] = field(default_factory=dict)  # what the frame before left for this one
+    kept: dict[Hashable, Any] = field(default_factory=dict)  # what this one leaves for the next
     report: Callable[[float], None] = lambda work: None
     _largest: list[tuple[str, Tensor]] = field(default_factory=list)
 
@@ -54,7 +57,7 @@ class Run:
 
 
 class PictureRunner:
-    """Runs `before`, `graph` and `after`, which also gets the picture's own planes. `name` is for errors."""
+    """Runs `before`, `graph` and `after`, which also gets the picture itself. `name` is for errors."""
 
     def __init__(
         self,
@@ -69,11 +72,21 @@ class PictureRunner:
         self._runners: dict[object, Any] = {}
 
     def __call__(self, picture: Raster, dtype: np.dtype | None, run: Run, feeds: Mapping[str, Any] = {}) -> Raster:
-        """Pixels of `dtype`, or planes on the device if that is None."""
+        """Pixels of `dtype`, or NCHW on the device if that is None."""
+        return self.finish(self.start(picture, dtype, run, feeds)[0], dtype, run)
+
+    def start(
+        self, picture: Raster, dtype: np.dtype | None, run: Run, feeds: Mapping[str, Any], *more: str
+    ) -> list[Tensor]:
+        """The result and `more` values, which a GPU may still be drawing."""
         checking = run.checking and LARGEST in self._graph.outputs
-        result, *largest = self.values((TARGET, LARGEST) if checking else (TARGET,), picture, run, feeds, dtype)
+        values = self.values((TARGET, *more, *[LARGEST] * checking), picture, run, feeds, dtype)
         if checking:
-            run.watch(self._name, *largest)
+            run.watch(self._name, values.pop())
+        return values
+
+    @staticmethod
+    def finish(result: Tensor, dtype: np.dtype | None, run: Run) -> Raster:
         if dtype is None:
             return result
         pixels = result.numpy().astype(dtype, copy=False)
@@ -103,6 +116,6 @@ class PictureRunner:
             result = self._after(ops, result, source)
             return result if dtype is None else to_pixels(ops, result, dtype)
 
-        ends = step(enter, [SOURCE], PICTURE), step(leave, [self._graph.outputs[0], SOURCE], TARGET)
+        ends = function_node(enter, [SOURCE], PICTURE), function_node(leave, [self._graph.outputs[0], SOURCE], TARGET)
         graph = drop_unused(replace(self._graph, nodes=(ends[0], *self._graph.nodes, ends[1]), outputs=names))
         return runner_for(self._ops, graph, names, to_host=dtype is not None or TARGET not in names)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,6 +12,8 @@ import numpy as np
 from pixelops.cpu.ops import CPUOps
 from pixelops.filters.geometry.placements import Placement
 from pixelops.filters.geometry.reductions import STARTS, HandledOps, Statistic, reduce
+from pixelops.filters.geometry.tracing import Size
+from pixelops.filters.tiling.cuts import Cuts
 from pixelops.model.graph import Graph, Node
 from pixelops.ops.core.arguments import along
 from pixelops.support.tensor import HostTensor, Shape, Tensor
@@ -35,6 +38,19 @@ class Gathered(Statistic):
 
     def start(self) -> list[Tensor]:
         return [HostTensor(np.full(self.shape, value, self.dtype)) for value in STARTS[self.kind]]
+
+    def parts(self, both: Sequence[Cuts], traced: Size) -> Iterator[list[Tensor]]:
+        """The value of `part` for each tile. The statistic was found in a trace of this size."""
+        owned = []
+        for cuts, placement, pixels in zip(both, self.placements, traced, strict=True):
+            shares = cuts.shares(placement, pixels)
+            places = np.arange(shares[-1].stop)
+            owned.append([np.float32((places >= share.start) & (places < share.stop)) for share in shares])
+        total = 0.0
+        for rows, columns in itertools.product(*owned):
+            count = float(rows.sum()) * float(columns.sum())
+            total += count
+            yield [HostTensor(rows), HostTensor(columns), HostTensor(np.float32(count / total))]
 
     def update(
         self, ops: CPUOps, x: Tensor, axes: Sequence[int], value: list[Tensor], part: list[Tensor], baked: bool

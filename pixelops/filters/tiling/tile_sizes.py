@@ -1,21 +1,52 @@
-"""Chooses the size of tiles: the largest that fit."""
+"""Chooses the size of tiles, and how much they overlap."""
 
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from pixelops.filters.geometry.tracing import ShapeTrace
-from pixelops.filters.recipes.network import Network
+from pixelops.filters.geometry.sizes import Geometry
+from pixelops.filters.geometry.tracing import Size
 from pixelops.filters.tiling.cuts import Cuts
-from pixelops.filters.tiling.rasters import texture_bytes
 from pixelops.filters.tiling.runner import band_pixels
 from pixelops.support.tensor import Shape
 
 SLACK = 1.6  # the textures of a plan, over the tensors that are alive at once
-TILE_SHARE = 0.7  # of the memory limit; the rest is for idle textures, left by other steps and pictures
+TILE_SHARE = 0.7  # of the memory limit; the rest is for idle textures, left by other transforms and pictures
 LEAST_ADVANCE = 32
 USUAL_OVERLAP = 256  # tiles grow to hold this much even beyond the memory limit, to stay exact
+DEEP_OVERLAP = 96  # a model that needs more than this gets larger tiles than it is asked to
+# A tile's side over its overlap, if the overlaps are to add a quarter to the work, or at most to double it.
+THRIFTY, TOLERABLE = 9, 2 + math.sqrt(2)
+MOST_GROWN_BYTES = 3e9
+
+
+@dataclass(frozen=True)
+class Demands:
+    """What a model needs, as found for a picture of so many `pixels`."""
+
+    overlap: Size | None  # None if no overlap makes tiles exact
+    pixels: int
+    work: float
+    peak: float  # bytes of tensors
+    weights: float  # bytes
+    growth: float = 1  # the power of the pixels by which the peak grows: 2 for attention
+
+    def bytes_for(self, pixels: float) -> float:
+        return self.weights + SLACK * self.peak * (pixels / self.pixels) ** (self.growth if pixels > self.pixels else 1)
+
+    def pixels_in(self, budget: float) -> float:
+        share = max(budget - self.weights, budget / 4) / (SLACK * self.peak)
+        return self.pixels * share ** (1 / self.growth if share > 1 else 1)
+
+
+class Limits(NamedTuple):
+    """As in `Run`."""
+
+    budget: float
+    most: float
+    tile: int | None
 
 
 class Tiles(NamedTuple):
@@ -33,32 +64,42 @@ class Tiles(NamedTuple):
         return self.pixel_work * math.prod(cuts.size for cuts in self.cuts)
 
 
-def fitting_tiles(network: Network, found: ShapeTrace, shape: Shape, budget: float, tile: int | None) -> Tiles:
-    """As few as `budget` allows, or those whose side is `tile` without the overlap."""
-    geometry, area, tallest = network.geometry, _area(network, found, budget), math.inf
-    if area < geometry.padded(0, shape[0]) * geometry.padded(1, shape[1]):
-        area *= TILE_SHARE
-        # A row of tiles may have to wait in main memory, so a wide picture gets low ones.
-        rows = band_pixels(budget) / shape[1] / max(float(geometry.scale) ** 2, 1)
-        tallest = max(rows, 8 * found.overlap(0) if geometry.local else USUAL_OVERLAP)
-    cuts: list[Cuts] = []
-    fades = []
-    for side in (0, 1):
-        room = area / cuts[0].size if side else max(min(area**0.5, tallest), area / geometry.padded(1, shape[1]))
-        room = geometry.size[side] if geometry.baked else min(room, 2**31)
-        overlap, blended = found.overlap(side), 0
-        roomy = overlap <= 0.75 * room or (not geometry.baked and (overlap <= USUAL_OVERLAP or tile))
-        if not (geometry.local and found.placements and roomy):
-            blended = max(int(min(room, tile or room) if not geometry.baked else room) // 4, 8)
-            overlap = max(math.ceil(geometry.lost[side] / geometry.scale), 0) + blended
-        longest = overlap + tile if tile else max(room, overlap + max(LEAST_ADVANCE, overlap // 3))
-        cuts.append(Cuts.of(geometry, side, shape[side], longest, overlap))
-        fades.append(int(blended * geometry.scale / 2) * (len(cuts[-1].starts) > 1))
-    return Tiles((cuts[0], cuts[1]), (fades[0], fades[1]), found.tally.work / math.prod(found.size))
+def choose_tiles(geometry: Geometry, demands: Demands, shape: Shape, limits: Limits) -> Tiles:
+    """As few as the budget allows, or those whose side is `limits.tile` without the overlap."""
+    area, tallest = _area(geometry, demands, shape, limits)
+    width = geometry.padded(1, shape[1])
+    rows, fade_down = _cut(geometry, demands, 0, shape[0], max(min(area**0.5, tallest), area / width), limits)
+    columns, fade_across = _cut(geometry, demands, 1, shape[1], area / rows.size, limits)
+    return Tiles((rows, columns), (fade_down, fade_across), demands.work / demands.pixels)
 
 
-def _area(network: Network, found: ShapeTrace, budget: float) -> float:
-    """How many pixels have room. A result that is watched for NaN takes a texture of its own."""
-    watched = 0 if network.built_in else texture_bytes(found.outputs[0].shape[2:])
-    spare = max(budget - network.weight_bytes, budget / 4)
-    return spare * math.prod(found.size) / (SLACK * (found.tally.peak + watched))
+def _grown_side(demands: Demands, limits: Limits, overlaps: float) -> float:
+    """So many times the overlap, as far as memory may grow."""
+    affordable = demands.pixels_in(min(limits.most, MOST_GROWN_BYTES)) * TILE_SHARE
+    return min(overlaps * max(demands.overlap or (0,)), affordable**0.5)
+
+
+def _area(geometry: Geometry, demands: Demands, shape: Shape, limits: Limits) -> tuple[float, float]:
+    """The most pixels in a tile, and the most rows."""
+    area, grown = demands.pixels_in(limits.budget), _grown_side(demands, limits, THRIFTY) ** 2
+    if max(area, grown) >= geometry.padded(0, shape[0]) * geometry.padded(1, shape[1]):
+        return max(area, grown), math.inf
+    # A row of tiles may have to wait in main memory, so a wide picture gets low ones.
+    rows = band_pixels(limits.budget) / shape[1] / max(float(geometry.scale) ** 2, 1)
+    return max(area * TILE_SHARE, grown), max(rows, 8 * demands.overlap[0] if demands.overlap else USUAL_OVERLAP)
+
+
+def _cut(geometry: Geometry, demands: Demands, side: int, pixels: int, room: float, limits: Limits) -> tuple[Cuts, int]:
+    """The tiles along one side, where one has `room` for so many pixels, and how far they fade into each other."""
+    room, tile = (geometry.size[side], None) if geometry.baked else (min(room, 2**31), limits.tile)
+    overlap, faded = demands.overlap[side] if demands.overlap else math.inf, 0
+    may_grow = not geometry.baked and (overlap <= USUAL_OVERLAP or (tile and demands.overlap))
+    if overlap > 0.75 * room and not may_grow:
+        faded = max(int(min(room, tile or room)) // 4, 8)
+        overlap = max(math.ceil(geometry.lost[side] / geometry.scale), 0) + faded
+    if tile:
+        longest = max(overlap + tile, _grown_side(demands, limits, TOLERABLE) * (overlap > DEEP_OVERLAP))
+    else:
+        longest = max(room, overlap + max(LEAST_ADVANCE, overlap // 3))
+    cuts = Cuts.of(geometry, side, pixels, math.ceil(longest) if tile else longest, int(overlap))
+    return cuts, max(int(faded * geometry.scale / 2), bool(faded)) * (len(cuts.starts) > 1)

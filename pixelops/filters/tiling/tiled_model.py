@@ -2,85 +2,85 @@
 
 from __future__ import annotations
 
-import itertools
-import math
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cache, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pixelops.cpu.ops import CPUOps
 from pixelops.filters.geometry.placements import Placement
-from pixelops.filters.geometry.tracing import ShapeTrace, trace_shapes
-from pixelops.filters.recipes.network import GIVEN, Network
-from pixelops.filters.tiling.cuts import pieces, stitched
+from pixelops.filters.geometry.tracing import ShapeTrace
+from pixelops.filters.recipes.colours import SPREAD
+from pixelops.filters.recipes.inputs import QUANTIZATION, noise
+from pixelops.filters.recipes.network import Network
+from pixelops.filters.recipes.quantization import steps_of
+from pixelops.filters.tiling.cuts import Compare, pieces, stitched
+from pixelops.filters.tiling.enlarging_end import with_end_in_strips
 from pixelops.filters.tiling.lazy_pixels import LazyPixels
-from pixelops.filters.tiling.picture_graph import picture_graph, result_channels
-from pixelops.filters.tiling.rasters import Raster, as_tensor, shape_of, texture_bytes
-from pixelops.filters.tiling.runner import LARGEST, PictureRunner, Run, step
-from pixelops.filters.tiling.statistics import Gathered, fed, in_rounds
-from pixelops.filters.tiling.tile_sizes import Tiles, fitting_tiles
-from pixelops.filters.tiling.transforms import Transform
+from pixelops.filters.tiling.picture_graph import enlarges_alpha, result_channels
+from pixelops.filters.tiling.rasters import HOST, Raster, as_tensor, on_host, shape_of
+from pixelops.filters.tiling.reach import measured_reach
+from pixelops.filters.tiling.runner import Run
+from pixelops.filters.tiling.tile_sizes import DEEP_OVERLAP, Limits, Tiles, choose_tiles
+from pixelops.filters.tiling.variants import Variant
+from pixelops.media.frames import has_alpha
 from pixelops.model.graph import Graph
 from pixelops.support.tensor import HostTensor, Shape, Tensor
 
-HOST = CPUOps()
-ROOMY_SIDE = 512  # large enough for a trace to tell the edges from the middle
+Tile = tuple[Raster, dict[str, Any]]  # its pixels, and its part of each side picture
 
 
-class Tiling(NamedTuple):
-    """The stage for pictures of one number of channels."""
+class Layout(NamedTuple):
+    """How one picture is run."""
 
-    trace: ShapeTrace
-    rounds: list[list[Gathered]]
-    tiles: PictureRunner
+    variant: Variant
+    tiles: Tiles
+    trace: ShapeTrace | None = None  # if there are several tiles
 
 
-class TiledModel(Transform):
+class TiledModel:
     def __init__(self, ops: CPUOps, network: Network, strength: float) -> None:
-        self.ops, self.network, self.geometry = ops, network, network.geometry
-        self._graph = picture_graph(network, strength)
-        self._whole = PictureRunner(ops, self._watched(self._graph), self._padded, self._cropped, network.name)
-        self._core, self._tiles = cache(self._make_core), lru_cache(self._choose_tiles)
+        self.ops, self.network, self.geometry, self._strength = ops, network, network.geometry, strength
+        self._variants, self._layouts = cache(self._make_variant), lru_cache(self._lay_out)
 
     def result_shape(self, shape: Shape) -> Shape:
         return (*map(self.geometry.scaled, shape[:2]), result_channels(self.network, shape[2]))
 
-    def fits(self, shape: Shape, run: Run) -> bool:
-        if self.geometry.baked:
-            return 3 * texture_bytes(shape, self.result_shape(shape)) <= run.budget
-        return self._tiles(shape, run.budget, run.tile).total == 1
+    def variant(self, shape: Shape, run: Run) -> Variant:
+        return self._variants(self.network.graph, shape[2], self._sharpens(shape, run))
 
-    def work(self, shape: Shape, run: Run) -> float:
-        tiles, core = self._tiles(shape, run.budget, run.tile), self._core(shape[2])
-        # On average, a pass for statistics runs half of the model.
-        passes = 1 + len(core.rounds) / 2 * (tiles.total > 1)
-        return passes * tiles.total * tiles.work
+    def layout(self, shape: Shape, run: Run) -> Layout:
+        return self._layouts(shape, self._sharpens(shape, run), Limits(run.budget, max(run.most, run.budget), run.tile))
 
-    def reach(self, shape: Shape) -> tuple[int, int] | None:
-        found = self._core(shape[2]).trace
-        if not (self.geometry.local and found.placements) or found.statistics:
-            return None
-        return max(found.overlap(0), found.overlap(1)) + self.geometry.multiple, self.geometry.multiple
+    def whole(self, picture: Raster, dtype: np.dtype | None, run: Run, variant: Variant | None = None) -> Raster:
+        shape, state = shape_of(picture), self.network.inputs.state
+        variant = variant or self.variant(shape, run)
+        feeds = self._feeds(run) | {name: variant.padded(HOST, x) for name, x in self._sides(shape, run).items()}
+        keys = {name: (self.network, name, shape[:2]) for name in state}  # another size starts afresh
+        feeds |= {name: run.remembered.get(key) for name, key in keys.items()}
+        outputs = list(dict.fromkeys(state.values()))
+        result, *values = variant.whole.start(picture, dtype, run, feeds, *outputs)
+        run.kept.update({keys[name]: values[outputs.index(output)] for name, output in state.items()})
+        return variant.whole.finish(result, dtype, run)
 
-    def __call__(self, picture: Raster, dtype: np.dtype | None, run: Run) -> Raster:
-        if run.budget == math.inf and not self.geometry.baked:
-            return self._whole(picture, dtype, run)
+    def in_tiles(self, picture: Raster, dtype: np.dtype | None, run: Run, compare: Compare = lambda *_: None) -> Raster:
+        """`compare` sees what neighbours make of each overlap in which they are cross-faded."""
         shape = shape_of(picture)
-        tiles = self._tiles(shape, run.budget, run.tile)
-        if tiles.total == 1:
-            result = self._whole(picture, dtype, run)
-            run.report(tiles.work)
+        layout = self.layout(shape, run)
+        if layout.trace is None:
+            result = self.whole(picture, dtype, run, layout.variant)
+            run.report(layout.tiles.work)
             return result
-        if any(tiles.fades) and self.geometry.local and not self.geometry.baked:
-            warnings.warn(
-                f"{self.network.name} sees farther than a tile, so tiles are blended. Raise --memory to avoid that.",
-                stacklevel=2,
-            )
-        bands = partial(self._bands, picture, dtype, run, tiles, self._statistics(picture, run, tiles))
+        tiles = partial(self._tiles_of, picture, self._sides(shape, run), layout)
+        feeds = self._feeds(run)
+        feeds |= self._statistics(tiles, layout, run, feeds)
+
+        def bands(report: Callable[[float], None]) -> Iterator[Iterable[Tensor]]:
+            results = self._results(tiles(), layout, dtype, replace(run, report=report), feeds)
+            return self._bands(results, layout, shape, dtype is None, compare)
+
         if dtype is None:
             return self.ops.concat(*(self.ops.concat(*band, axis=3) for band in bands(run.report)), axis=2)
         reports = iter([run.report])  # a picture that is made again is no progress
@@ -91,120 +91,131 @@ class TiledModel(Transform):
 
         return LazyPixels(self.result_shape(shape), dtype, parts)
 
-    # The whole picture
+    # Layouts
 
-    def _watched(self, graph: Graph) -> Graph:
-        if self.network.built_in:  # their values are bounded
-            return graph
-        largest = step(lambda ops, x: ops.reduce_max(ops.abs(x)), [GIVEN], LARGEST)
-        return replace(graph, nodes=(*graph.nodes, largest), outputs=(*graph.outputs, LARGEST))
+    def _sharpens(self, shape: Shape, run: Run) -> bool:
+        return run.sharp_alpha and has_alpha(shape[2]) and enlarges_alpha(self.network)
 
-    def _window(self, ops: CPUOps, x: Tensor, starts: tuple[int, ...], sizes: list[int]) -> Tensor:
-        """Part of the padded picture, from planes or pixels."""
-        before = [self.geometry.lead(side) - start for side, start in enumerate(starts)]
-        after = [size - pixels - lead for size, pixels, lead in zip(sizes, shape_of(x), before, strict=False)]
-        # A wide margin of one colour would mislead a model that takes in the whole of a tile.
-        wide = self.geometry.baked and max(after) > self.geometry.multiple + max(self.geometry.lost)
-        misleads = wide and (not self.geometry.local or self._core(shape_of(x)[2]).rounds)
-        return ops.pad(
-            x, before + after, None, [2, 3] if x.ndim == 4 else [0, 1], mode="reflect" if misleads else "edge"
-        )
+    def _make_variant(self, model: Graph, channels: int, sharp_alpha: bool) -> Variant:
+        return Variant(self.ops, self.network, model, self._strength, channels, sharp_alpha)
 
-    def _padded(self, ops: CPUOps, nchw: Tensor) -> Tensor:
-        return self._window(ops, nchw, (0, 0), [self.geometry.padded(side, nchw.shape[2 + side]) for side in (0, 1)])
+    def _lay_out(self, shape: Shape, sharp_alpha: bool, limits: Limits) -> Layout:
+        plain = self._variants(self.network.graph, shape[2], sharp_alpha)
+        tiles = choose_tiles(self.geometry, replace(plain.demands, overlap=None), shape, limits)
+        if tiles.total == 1 or self.network.recipe.whole:
+            return Layout(plain, tiles)
+        variant, trace, demands = plain, plain.trace, plain.demands
+        if max(demands.overlap or (0,)) > DEEP_OVERLAP and not trace.statistics and self._in_strips:
+            variant = self._variants(self._in_strips, shape[2], sharp_alpha)
+            demands = replace(demands, peak=variant.demands.peak)
+        if demands.overlap and self._reach:
+            trace = trace.within(self._reach + (SPREAD if has_alpha(shape[2]) else 0))
+            demands = replace(demands, overlap=(trace.overlap(0), trace.overlap(1)))
+        tiles = choose_tiles(self.geometry, demands, shape, limits)
+        return Layout(variant, tiles, trace if tiles.total > 1 else None)
 
-    def _cropped(self, ops: CPUOps, result: Tensor, source: Tensor) -> Tensor:
-        return ops._slice(result, {2 + side: self.geometry.kept(side, shape_of(source)[side]) for side in (0, 1)})
+    @cached_property
+    def _in_strips(self) -> Graph | None:
+        return with_end_in_strips(self.network)
+
+    @cached_property
+    def _reach(self) -> int:
+        """How far a tile's edge is really felt, or 0 to go by the graph."""
+        network, trace = self.network, self.network.trace_at(self.geometry.size)
+        overlaps = trace.overlap(0), trace.overlap(1)
+        # Statistics of a test picture differ from those of its part, and would hide the edge's own effect.
+        statistics = trace.statistics or "minmax" in network.conventions.result.range.curve
+        measurable = not (statistics or network.inputs.further or self.geometry.baked or any(self.geometry.wraps))
+        if network.recipe.reach or not measurable or max(overlaps) <= DEEP_OVERLAP:
+            return network.recipe.reach
+
+        def run_whole(pixels: np.ndarray) -> np.ndarray:
+            return np.asarray(self.whole(pixels, pixels.dtype, Run(np.inf)))
+
+        sides = (1,) if overlaps[0] == overlaps[1] else (0, 1)
+        return max(measured_reach(run_whole, self.geometry, side, overlaps[side]) for side in sides)
+
+    # Feeds
+
+    def _feeds(self, run: Run) -> dict[str, Any]:
+        """Those that are the same for every tile."""
+        if QUANTIZATION not in self.network.inputs.further:
+            return {}
+        return {QUANTIZATION: HostTensor(steps_of(run.quantization), constant=not run.quantization)}
+
+    def _sides(self, shape: Shape, run: Run) -> dict[str, Tensor]:
+        """The side pictures, at the picture's size."""
+        found: dict[str, Tensor] = {}
+        for feed, channels, pixels in self.network.inputs.side_pictures:
+            if isinstance(pixels, str):
+                found[feed] = HostTensor(noise(1, channels, *shape[:2]))
+            else:
+                found[feed] = on_host(run.mask if pixels is None else pixels, shape[:2])
+        return found
 
     # Tiles
 
-    def _make_core(self, channels: int) -> Tiling:
-        shape = self.geometry
-        size = shape.size if shape.baked else (shape.allowed(0, ROOMY_SIDE), shape.allowed(1, ROOMY_SIDE))
-        found = trace_shapes(self._graph, channels, size)
-        statistics = [Gathered(**vars(each)) for each in found.statistics if self.geometry.local]
-        graph = self._watched(fed(self._graph, statistics, self.geometry.baked))
-        return Tiling(found, in_rounds(self._graph, statistics), PictureRunner(self.ops, graph, name=self.network.name))
+    def _tiles_of(self, picture: Raster, sides: dict[str, Tensor], layout: Layout) -> Iterator[Tile]:
+        """In reading order."""
+        (rows, columns), window, lead = layout.tiles.cuts, layout.variant.window, self.geometry.lead(0)
+        sizes = [rows.size, columns.size]
+        for top in rows.starts:
+            first = 0 if isinstance(picture, Tensor) else max(top - lead, 0)
+            band = picture if isinstance(picture, Tensor) else HostTensor(picture[first : top - lead + rows.size])
+            for left in columns.starts:
+                tile = window(self.ops if band is picture else HOST, band, (top - first, left), sizes)
+                feeds = {name: window(HOST, x, (top, left), sizes) for name, x in sides.items()}
+                yield tile if band is picture else tile.array, feeds
 
-    def _choose_tiles(self, shape: Shape, budget: float, tile: int | None) -> Tiles:
-        return fitting_tiles(self.network, self._core(shape[2]).trace, shape, budget, tile)
-
-    def _rows(self, picture: Raster, tiles: Tiles) -> Iterator[Iterator[Raster]]:
-        """The tiles of the picture, row by row."""
-        sizes, lead = [cuts.size for cuts in tiles.cuts], self.geometry.lead(0)
-
-        def row(top: int) -> Iterator[Raster]:
-            if isinstance(picture, Tensor):
-                yield from (self._window(self.ops, picture, (top, left), sizes) for left in tiles.cuts[1].starts)
-                return
-            first = max(top - lead, 0)
-            band = HostTensor(picture[first : top - lead + sizes[0]])
-            yield from (self._window(HOST, band, (top - first, left), sizes).array for left in tiles.cuts[1].starts)
-
-        return map(row, tiles.cuts[0].starts)
-
-    def _statistics(self, picture: Raster, run: Run, tiles: Tiles) -> dict[str, Any]:
+    def _statistics(
+        self, tiles: Callable[[], Iterator[Tile]], layout: Layout, run: Run, shared: dict[str, Any]
+    ) -> dict[str, Any]:
         """Each round of statistics takes one pass over the tiles, as far into the model as they lie."""
-        core = self._core(shape_of(picture)[2])
+        assert layout.trace
         feeds: dict[str, Any] = {}
-        for statistics in core.rounds:
+        for statistics in layout.variant.rounds(layout.trace):
             feeds |= {statistic.name: statistic.start() for statistic in statistics}
-            parts = [_parts(statistic, tiles, core.trace) for statistic in statistics]
-            for tile in itertools.chain.from_iterable(self._rows(picture, tiles)):
-                given = {statistic.part: next(part) for statistic, part in zip(statistics, parts, strict=True)}
-                names = tuple(statistic.updated for statistic in statistics)
-                values = core.tiles.values(names, tile, run, feeds | given)
+            parts = {each.part: each.parts(layout.tiles.cuts, layout.trace.size) for each in statistics}
+            names = tuple(statistic.updated for statistic in statistics)
+            for tile, sides in tiles():
+                given = {name: next(part) for name, part in parts.items()}
+                values = layout.variant.tiles.values(names, tile, run, shared | feeds | sides | given)
                 feeds |= {statistic.name: value for statistic, value in zip(statistics, values, strict=True)}
-                run.report(tiles.work / 2)
+                run.report(layout.tiles.work / 2)
         return feeds
 
+    def _results(
+        self, tiles: Iterator[Tile], layout: Layout, dtype: np.dtype | None, run: Run, feeds: dict[str, Any]
+    ) -> Iterator[Tensor]:
+        """A GPU draws the next tile while the caller deals with this one."""
+        runner = layout.variant.tiles
+        started = (runner.start(tile, dtype, run, feeds | sides)[0] for tile, sides in tiles)
+        drawn: Tensor | None = next(started)
+        while drawn is not None:
+            result, drawn = as_tensor(runner.finish(drawn, dtype, run)), None  # lets go of its texture
+            run.report(layout.tiles.work)
+            drawn = next(started, None)
+            yield result
+
     def _bands(
-        self,
-        picture: Raster,
-        dtype: np.dtype | None,
-        run: Run,
-        tiles: Tiles,
-        feeds: dict[str, Any],
-        report: Callable[[float], None],
+        self, results: Iterator[Tensor], layout: Layout, shape: Shape, on_device: bool, compare: Compare
     ) -> Iterator[Iterable[Tensor]]:
         """The result from the top down, in parts to lay side by side. Each is made when it is asked for."""
-        shape = shape_of(picture)
-        core, (ops, axis) = self._core(shape[2]), (self.ops, 2) if dtype is None else (HOST, 0)
+        tiles, trace, (ops, axis) = layout.tiles, layout.trace, (self.ops, 2) if on_device else (HOST, 0)
+        assert trace
 
         def kept(side: int) -> list[range]:
-            cuts, found, fade = tiles.cuts[side], core.trace, tiles.fades[side]
-            count = found.outputs[0].shape[2 + side]
-            place = (
-                found.placements[side]
-                if found.placements and not fade
-                else Placement(0, count, 1 / self.geometry.scale)
-            )
-            return pieces(cuts.shares(place, found.size[side]), self.geometry.kept(side, shape[side]), fade)
+            fade, count = tiles.fades[side], trace.outputs[0].shape[2 + side]
+            exact = trace.placements and not fade and trace.placements[side]
+            shares = tiles.cuts[side].shares(exact or Placement(0, count, 1 / self.geometry.scale), trace.size[side])
+            return pieces(shares, self.geometry.kept(side, shape[side]), fade)
 
-        def result(tile: Raster, rows: range, columns: range) -> Tensor:
-            whole = as_tensor(core.tiles(tile, dtype, run, feeds))
-            report(tiles.work)
-            return ops._slice(whole, {axis: rows, axis + 1: columns})
+        def band(rows: range) -> Iterator[Tensor]:
+            parts = (ops._slice(next(results), {axis: rows, axis + 1: columns}) for columns in kept(1))
+            return stitched(ops, parts, axis + 1, tiles.fades[1], compare)
 
-        def band(row: Iterator[Raster], rows: range) -> Iterator[Tensor]:
-            return stitched(ops, map(result, row, itertools.repeat(rows), kept(1)), axis + 1, tiles.fades[1])
-
-        bands = map(band, self._rows(picture, tiles), kept(0))
+        bands = map(band, kept(0))
         if not tiles.fades[0]:
             return bands
         joined = (ops.concat(*parts, axis=axis + 1) for parts in bands)
-        return ([strip] for strip in stitched(ops, joined, axis, tiles.fades[0]))
-
-
-def _parts(statistic: Gathered, tiles: Tiles, found: ShapeTrace) -> Iterator[list[Tensor]]:
-    """The value of `statistic.part` for each tile."""
-    owned = []
-    for cuts, place, traced in zip(tiles.cuts, statistic.placements, found.size, strict=True):
-        shares = cuts.shares(place, traced)
-        places = np.arange(shares[-1].stop)
-        owned.append([np.float32((places >= share.start) & (places < share.stop)) for share in shares])
-    total = 0.0
-    for rows, columns in itertools.product(*owned):
-        count = float(rows.sum()) * float(columns.sum())
-        total += count
-        yield [HostTensor(rows), HostTensor(columns), HostTensor(np.float32(count / total))]
+        return ([strip] for strip in stitched(ops, joined, axis, tiles.fades[0], compare))

@@ -1,8 +1,7 @@
-"""The steps of a filter, other than the models themselves: resampling and masks."""
+"""Brings a mask or a map of classes to the picture's size, and cuts the picture out by a mask."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import partial
 from typing import Any, cast
@@ -10,50 +9,27 @@ from typing import Any, cast
 import numpy as np
 
 from pixelops.cpu.ops import CPUOps
-from pixelops.filters.geometry.tracing import Size
 from pixelops.filters.recipes.colours import join_alpha, split_alpha
+from pixelops.filters.recipes.network import Network
 from pixelops.filters.tiling.lazy_pixels import LazyPixels
 from pixelops.filters.tiling.rasters import Raster, shape_of
 from pixelops.filters.tiling.resampling import Resampler
 from pixelops.filters.tiling.runner import Run
+from pixelops.filters.tiling.transform import Transform
 from pixelops.media.frames import converted, has_alpha, strips
 from pixelops.support.tensor import Shape, Tensor
 
 
-class Transform(ABC):
-    """Turns a picture into another. Shapes are (height, width, channels)."""
-
-    @abstractmethod
-    def __call__(self, picture: Raster, dtype: np.dtype | None, run: Run) -> Raster:
-        """Pixels of `dtype`, or planes on the device if that is None."""
-
-    @abstractmethod
-    def result_shape(self, shape: Shape) -> Shape: ...
-
-    @abstractmethod
-    def fits(self, shape: Shape, run: Run) -> bool:
-        """Whether the picture and the result can be on the device as a whole."""
-
-    @abstractmethod
-    def work(self, shape: Shape, run: Run) -> float:
-        """The total that a call reports, about one for a multiplication."""
-
-    def reach(self, shape: Shape) -> tuple[int, int] | None:
-        """If a part of the picture can be filtered alone: the margin that it needs, and where it may start."""
-        return None
-
-
 class Masking(Transform):
-    """A mask as large as the picture, or the picture cut out by it. `size` is the one that its model must have."""
-
-    def __init__(self, ops: CPUOps, model: Transform, size: Size | None, cutout: bool) -> None:
-        self._ops, self._model, self._size, self._cutout, self._resample = ops, model, size, cutout, Resampler(ops)
+    def __init__(self, ops: CPUOps, model: Transform, network: Network) -> None:
+        self._ops, self._model, self._network, self._cutout = ops, model, network, network.cutout
+        self._resample, self._bring_back = Resampler(ops), Resampler(ops, nearest_neighbour=network.classes)
 
     def result_shape(self, shape: Shape) -> Shape:
-        return (*shape[:2], shape[2] + shape[2] % 2 if self._cutout else 1)
+        return (*shape[:2], shape[2] + shape[2] % 2 if self._cutout else self._network.result.channels)
 
     def _given(self, shape: Shape) -> Shape:
-        return (*(self._size or shape[:2]), shape[2])
+        return (*self._network.work_size(shape), shape[2])
 
     def fits(self, shape: Shape, run: Run) -> bool:
         given = self._given(shape)
@@ -64,10 +40,11 @@ class Masking(Transform):
 
     def __call__(self, picture: Raster, dtype: np.dtype | None, run: Run) -> Raster:
         height, width, _ = shape_of(picture)
-        given = self._resample(picture, self._size, run.between, run) if self._size else picture
+        size = self._network.work_size((height, width))
+        given = picture if size == (height, width) else self._resample(picture, size, run.between, run)
         mask = self._model(given, run.between, run)
         if not self._cutout:
-            return self._resample(mask, (height, width), dtype, run)
+            return self._bring_back(mask, (height, width), dtype, run)
         if dtype is not None and not isinstance(picture, Tensor):
             mask = self._resample(mask, (height, width), dtype, run)
             return LazyPixels(self.result_shape(shape_of(picture)), dtype, partial(_cut_out, picture, mask, dtype))

@@ -1,0 +1,201 @@
+"""Decides how a model meets a picture that does not fit: in exact tiles, whole after all, cross-faded, or reduced."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from pixelops.cpu.ops import CPUOps
+from pixelops.filters.recipes.network import Network
+from pixelops.filters.recipes.probe import probe_picture
+from pixelops.filters.tiling.carrying import Carrier
+from pixelops.filters.tiling.lazy_pixels import LazyPixels
+from pixelops.filters.tiling.rasters import HOST, Raster, as_tensor, shape_of, texture_bytes
+from pixelops.filters.tiling.resampling import Resampler
+from pixelops.filters.tiling.runner import Run
+from pixelops.filters.tiling.tiled_model import TiledModel
+from pixelops.filters.tiling.transform import Transform
+from pixelops.media.frames import strips
+from pixelops.support.errors import DeviceMemoryError
+from pixelops.support.tensor import Shape, Tensor
+
+Way = Callable[[Raster, "np.dtype | None", Run], Raster]
+
+MAIN_MEMORY_SHARE = 0.5  # of what is free
+QUICK_WORK = 3e11  # NumPy does this much in several seconds
+# Neighbours agree if, in their overlap, each channel's mean differs by less than the first and a pixel by the second.
+MOST_SHIFT, MOST_DIFFERENCE = 0.25 / 255, 1.5 / 255
+WRAP_MARGIN = 32  # for a model whose reach is not known
+
+
+class _Disagreement(Exception):
+    pass
+
+
+def _compare(old: Tensor, new: Tensor) -> None:
+    white = 1 if old.dtype.kind == "f" else np.iinfo(old.dtype).max
+    difference = (new.array.astype(np.float32) - old.array) / white
+    if old.size and (np.abs(difference.mean((0, 1))).max() > MOST_SHIFT or np.abs(difference).mean() > MOST_DIFFERENCE):
+        raise _Disagreement
+
+
+def _free_main_memory() -> float:
+    import psutil  # few runs come this far
+
+    return MAIN_MEMORY_SHARE * psutil.virtual_memory().available
+
+
+class AnySize(Transform):
+    def __init__(self, ops: CPUOps, network: Network, strength: float) -> None:
+        self._ops, self._network, self._geometry = ops, network, network.geometry
+        self._model = TiledModel(ops, network, strength)
+        self._on_host = TiledModel(HOST, network, strength) if ops.device_type == "gpu" else self._model
+        self._carrier = Carrier(ops, network)
+
+    def result_shape(self, shape: Shape) -> Shape:
+        return self._model.result_shape(shape)
+
+    def fits(self, shape: Shape, run: Run) -> bool:
+        tiles = self._model.layout(shape, run).tiles
+        if self._geometry.baked and not any(tiles.fades):
+            return 3 * texture_bytes(shape, self.result_shape(shape)) <= run.budget
+        return tiles.total == 1 and not any(self._geometry.wraps)
+
+    def work(self, shape: Shape, run: Run) -> float:
+        variant, tiles, trace = self._model.layout(shape, run)
+        # On average, a pass for statistics runs half of the model.
+        return (1 + len(variant.rounds(trace) if trace else ()) / 2) * tiles.total * tiles.work
+
+    def reach(self, shape: Shape) -> tuple[int, int] | None:
+        variant = self._model.variant(shape, Run(math.inf, sharp_alpha=True))
+        overlap, geometry = variant.demands.overlap, self._geometry
+        if not overlap or variant.trace.statistics or any(geometry.wraps) or self._network.inputs.side_pictures:
+            return None
+        return max(overlap) + geometry.multiple, geometry.multiple
+
+    def __call__(self, picture: Raster, dtype: np.dtype | None, run: Run) -> Raster:
+        if run.budget == math.inf and not self._geometry.baked:
+            return self._wrapped(self._model.whole, picture, dtype, run, cut=False)
+        shape = shape_of(picture)
+        tiles = self._model.layout(shape, run).tiles
+        if not any(tiles.fades):
+            return self._wrapped(self._model.in_tiles, picture, dtype, run, cut=tiles.total > 1)
+        for way in self._ways(shape, run):
+            try:
+                return way(picture, dtype, run)
+            except _Disagreement:
+                pass
+            except DeviceMemoryError:
+                self._ops.reset_allocator()
+        return self._reduced(picture, dtype, run)
+
+    # A model that tiles cannot follow
+
+    def _ways(self, shape: Shape, run: Run) -> Iterator[Way]:
+        """What may give the right picture, best first."""
+        inputs = self._network.inputs
+        # Tiles that each see too little of an object agree that there is none, so a map is never made from them.
+        needs_all = inputs.state or inputs.mask_input or self._network.recipe.whole or self._network.is_map
+        faded: list[Way] = [] if needs_all else [self._faded]
+        if self._geometry.baked:
+            yield from faded
+            return
+        demands, pixels = self._model.variant(shape, run).demands, shape[0] * shape[1]
+        needed, on_gpu = demands.bytes_for(pixels), self._ops.device_type == "gpu"
+        drawn: list[Way] = [partial(self._whole, self._model)] * (on_gpu and needed <= max(run.most, run.budget))
+        computed: list[Way] = [partial(self._whole, self._on_host)] * (needed <= _free_main_memory())
+        if run.tile:
+            yield from (*faded, *drawn, *computed)
+        elif on_gpu and demands.work * pixels / demands.pixels > QUICK_WORK:
+            yield from (*drawn, *faded, *computed)
+        else:
+            yield from (*drawn, *computed, *faded)
+
+    def _whole(self, model: TiledModel, picture: Raster, dtype: np.dtype | None, run: Run) -> Raster:
+        result = self._wrapped(model.whole, picture, dtype, run, cut=False)
+        run.report(self.work(shape_of(picture), run))
+        return result
+
+    def _faded(self, picture: Raster, dtype: np.dtype | None, run: Run) -> Raster:
+        """Cross-faded tiles, if all neighbours agree. Once they have not, a stream stays without, or would flicker."""
+        if isinstance(picture, Tensor) or dtype is None:  # nothing may be read back
+            if not self._agrees_on_the_probe:
+                raise _Disagreement
+            return self._wrapped(self._model.in_tiles, picture, dtype, run, cut=True)
+        run.kept[self] = "disagreed"
+        if self in run.remembered:
+            raise _Disagreement
+        result = np.asarray(
+            self._wrapped(partial(self._model.in_tiles, compare=_compare), picture, dtype, run, cut=True)
+        )
+        del run.kept[self]
+        return result
+
+    @cached_property
+    def _agrees_on_the_probe(self) -> bool:
+        height, width = self._geometry.size
+        pixels = probe_picture((height, width * 3 // 2), 3)[0].transpose(1, 2, 0)
+        with suppress(_Disagreement):
+            return np.asarray(self._on_host.in_tiles(pixels, pixels.dtype, Run(math.inf), _compare)).size > 0
+        return False
+
+    def _reduced(self, picture: Raster, dtype: np.dtype | None, run: Run) -> Raster:
+        shape, geometry, network = shape_of(picture), self._geometry, self._network
+        if geometry.baked:
+            size = (geometry.size[0] - 2 * geometry.lead(0), geometry.size[1] - 2 * geometry.lead(1))
+        else:
+            room = self._model.variant(shape, run).demands.pixels_in(run.budget)
+            share = math.sqrt(room / shape[0] / shape[1])
+            size = max(int(shape[0] * share), 1), max(int(shape[1] * share), 1)
+            warnings.warn(
+                f"{network.name} must see the whole picture, and no memory has room for that. "
+                f"It is run at {size[1]}x{size[0]}, and its effect is carried to the full size.",
+                stacklevel=2,
+            )
+        run.report(self.work(shape, run))
+        if network.is_map or geometry.scale < 1:
+            resample = Resampler(self._ops, nearest_neighbour=network.classes)
+            small = self._model.whole(Resampler(self._ops)(picture, size, run.between, run), run.between, run)
+            height, width, _ = self.result_shape(shape)
+            return resample(small, (height, width), dtype, run)
+        detailed = picture
+        if geometry.scale > 1 and not network.inputs.state:  # tiles give the detail, and the reduced picture the tones
+            detailed = self._wrapped(
+                self._model.in_tiles, picture, run.between, replace(run, report=lambda _: None), cut=True
+            )
+            detailed = np.asarray(detailed) if isinstance(detailed, LazyPixels) else detailed
+        elif geometry.scale > 1:
+            height, width, _ = self.result_shape(shape)
+            detailed = Resampler(self._ops)(picture, (height, width), run.between, run)
+        return self._carrier(self._model.whole, picture, size, dtype, run, detailed)
+
+    # A model that wraps round
+
+    def _wrapped(self, way: Way, picture: Raster, dtype: np.dtype | None, run: Run, cut: bool) -> Raster:
+        """`way`, on a picture that has its own other end around it, unless the model's padding will find that."""
+        geometry = self._geometry
+        if not any(geometry.wraps) or self._network.inputs.side_pictures:
+            return way(picture, dtype, run)
+        shape = shape_of(picture)
+        if not cut and all(geometry.padded(side, shape[side]) == shape[side] for side in (0, 1)):
+            return way(picture, dtype, run)
+        reach = max(self._model.variant(shape, run).demands.overlap or (WRAP_MARGIN,))
+        margins = [geometry.multiple * math.ceil(reach / geometry.multiple) * wraps for wraps in geometry.wraps]
+        ops, axes = (self._ops, [2, 3]) if isinstance(picture, Tensor) else (HOST, [0, 1])
+        around = ops.pad(as_tensor(picture), margins * 2, None, axes, mode="wrap")
+        result = way(around if isinstance(picture, Tensor) else around.array, dtype, run)
+        (top, left), (height, width, _) = (int(margin * geometry.scale) for margin in margins), self.result_shape(shape)
+        if isinstance(result, Tensor):
+            return self._ops._slice(result, {2: range(top, top + height), 3: range(left, left + width)})
+
+        def parts() -> Iterator[np.ndarray]:
+            for rows in strips(height, width):
+                yield result[top + rows.start : top + rows.stop][:, left : left + width]
+
+        return LazyPixels(self.result_shape(shape), result.dtype, parts)
