@@ -44,7 +44,8 @@ def test_each_option_is_a_flag(command, capsys):
     with pytest.raises(SystemExit):
         command("--help")
     text = capsys.readouterr().out
-    assert all(f"--{field.name.replace('_', '-')}" in text for field in dataclasses.fields(Options))
+    for field in dataclasses.fields(Options):
+        assert field.metadata.get("flag", f"--{field.name.replace('_', '-')}") in text
     assert command("a.png -o out.png --size 24x --input-range -1..1 --output-range -1..1") == 0
     assert opened("out.png").size == (24, 16)
 

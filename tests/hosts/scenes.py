@@ -53,7 +53,7 @@ def under_awkward_states(name, compatibility, model):
             check_eager(ops)
             live = Filter(model, ops=ops)
             results[:] = live(game.texture), live.start(game.texture).result()
-            assert_same(live.start(picture(4)).result(), wanted)
+            assert_same(live.start(picture(4)).result(), expected(model, picture(4), alpha=None))
             with pytest.raises(InputError):
                 ops.gather(ops.tensor(X), ops.tensor(np.int32([7]))).numpy()
             with pytest.raises(InputError):
@@ -241,7 +241,7 @@ def without_the_polygon_mode_query(name, model):
     with GPUPixelOps.attach() as ops:
         check_eager(ops)
         gl.glPolygonMode(gl.GL_FRONT_AND_BACK, gl.GL_LINE)
-        assert_same(Filter(model, ops=ops)(picture(4)), expected(model, picture(4)))
+        assert_same(Filter(model, ops=ops)(picture(4)), expected(model, picture(4), alpha=None))
     assert gl.glGetError() == 0
 
 
