@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test floor lint bench system
+.PHONY: demo test floor drivers lint bench system
 
 demo: $(VENV)/.demo
 	$(BIN)/python samples/demo.py
@@ -19,6 +19,11 @@ floor: $(VENV)/.dev
 	@sh .ci/system-packages test $(PYTHON)
 	PIXELOPS_FLOOR=gl31 $(BIN)/python -m pytest -n 2 -rfE $(FLOOR_TESTS)
 	PIXELOPS_FLOOR=es30 $(BIN)/python -m pytest -n 2 -rfE $(FLOOR_TESTS)
+
+# Other drivers and GPUs' compilers, unpacked into build/drivers. DRIVERS may name some, or be --quick.
+drivers: $(VENV)/.dev
+	@sh .ci/system-packages drivers $(PYTHON)
+	$(BIN)/python -m tests.drivers $(DRIVERS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -1,0 +1,48 @@
+"""On a device that only compiles: real models must do so quickly, and with no spill."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+from pixelops import InferenceSession
+from pixelops.cpu.ops import CPUOps
+from pixelops.filters.recipes.catalogue import find_model
+from pixelops.gl.compilations import Compilation
+from tests.drivers.packages import PROJECT
+
+SHARED = Path(os.environ.get("PIXELOPS_SHARED", PROJECT.parent / "shared")).absolute() / "models"
+BUILT_IN = {"upscale2x": 5, "dejpeg": 5}  # the most CPU seconds
+THIRD_PARTY = {"realesr-animevideov3": 5, "squeezenet-fp16": 15, "yolox-nano": 15}
+EMULATION = 7
+FRAME = 1, 3, 360, 640
+# A line of statistics for a fragment shader. Without one, the compiler has given up, or a spill would go unseen.
+STATISTICS = re.compile(r"FS (SIMD\d+ )?shader|\(PS|FRAG(MENT)? shader")
+
+
+def check(python, folder, quick):
+    """Yields what was seen, and whether that is right."""
+    models = {name: (name, most) for name, most in BUILT_IN.items()}
+    for name, most in {} if quick else THIRD_PARTY.items():
+        if (path := SHARED / f"{name}.onnx").exists():
+            models[name] = path, most
+        else:
+            yield f"{name} is left out: set PIXELOPS_SHARED to a folder that has models/{path.name}", None
+    for name, (model, most) in models.items():
+        most *= EMULATION if python.emulated else 1
+        seconds, faults = _compile(python, folder, model)
+        yield f"{name} compiles in {seconds:.1f} s, of {most} allowed", seconds <= most
+        yield from ((f"{name}: {fault}", False) for fault in faults)
+        if not quick or name == "upscale2x":
+            yield f"{name} is prepared in {_compile(python, folder, model, '--prepare')[0]:.1f} s of compiling", True
+
+
+def _compile(python, folder, model, *options):
+    (x,) = InferenceSession(find_model(str(model)), ops=CPUOps()).get_inputs()
+    shape = ",".join(str(size if isinstance(size, int) else usual) for size, usual in zip(x.shape, FRAME, strict=True))
+    command = "-m", "pixelops", "bench", model, "--compile-only", "--json", "--shape", f"{x.name}={shape}", *options
+    found = json.loads(python.run(*command, folder=folder, timeout=300))
+    programs = [Compilation(**program) for program in found["programs"]]
+    faults = [f"{program.label} spills" for program in programs if program.spilled]
+    silent = [p for p in programs if p.label.startswith("Conv") and not any(map(STATISTICS.search, p.messages))]
+    return found["compile_s"], faults + [f"{program.label} has no statistics" for program in silent]
