@@ -9,7 +9,7 @@ from pixelops.cpu.ops import CPUOps
 from tests.devices import poisoned_ops
 from tests.floor.drivers import FLOOR, SHADERS, complaints
 
-os.environ.update(FLOOR.environment)
+os.environ.update(FLOOR.environment, PIXELOPS_CACHE="off")  # so that no test depends on an earlier one
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -43,5 +43,5 @@ def forcing(gpu, *kernels, precision="fp32"):
         pytest.skip("this kernel needs more draw buffers")
     ops = GPUPixelOps(precision=precision, pool=gpu.pool)
     library = ops.engine.resources.library
-    library.kernels, library.prefers_planes = list(kernels), lambda problem: False
+    library.kernels, library.prefers_planes = list(kernels), lambda *_: False
     return ops

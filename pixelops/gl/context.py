@@ -141,7 +141,7 @@ class Context:
         self.limits = Limits.read(self.raw, code, extensions, family, es=self.es, software=self.software)
         self.memory = Memory(self.gl, default_limit(self.raw, extensions, self.limits))
         self.linker = Linker(self.raw, extensions, es=self.es)
-        self.shared: dict[type, Any] = {}  # objects that everything in this context uses, one of each class
+        self.shared = weakref.WeakValueDictionary[type, Any]()  # one of each class, for all that use this context
         self._errors()  # a refused query has been given a safe answer
         # Zink can let an upload overtake the clearing of its texture.
         self.waits_to_upload = self.renderer.startswith("zink")

@@ -143,13 +143,13 @@ class Program(Owned):
         return self.context.linker.binary(self._name)
 
     def setters(self, uniforms: Mapping[str, bytes]) -> list[Callable[[], object]]:
-        """The calls that make it current and fill arrays of vectors. The one named `I` is of integers."""
+        """The calls that make it current and fill arrays of vectors. A name with `I` first is of integers."""
         linker, calls = self.context.linker, [self._triangle.bind, self._use]
         for name, data in uniforms.items():
             if (location := self._locations.get(name)) is None:
                 location = self._locations[name] = linker.location(self._name, name.encode())
             if location >= 0:  # or else the compiler has dropped it
-                fill = linker.set_integers if name == "I" else linker.set_floats
+                fill = linker.set_integers if name[0] == "I" else linker.set_floats
                 calls.append(functools.partial(fill, location, len(data) // 16, data))
         return calls  # type: ignore[return-value]
 
@@ -180,16 +180,19 @@ class Programs:
 
     def start_all(self, sources: Sequence[Source]) -> Callable[[], list[Program]]:
         """Hand the driver all that are new, to compile side by side if it can. The call given back waits for them."""
-        started = [self._alive.get(source.text) or self._start(source) for source in sources]
+        started = list(map(self.start, sources))
 
         def finish() -> list[Program]:
             return list(map(self._finish, sources, started))
 
         return finish
 
-    def _start(self, source: Source) -> Program:
+    def start(self, source: Source) -> Program:
+        """Let the driver begin. It is not done again for as long as the caller holds the program."""
+        if program := self._alive.get(source.text):
+            return program
         binary = self._disk.read(source.text) if self._disk else None
-        program = Program(self.context, source.text, source.label, wait=False, binary=binary)
+        program = self._alive[source.text] = Program(self.context, source.text, source.label, wait=False, binary=binary)
         self.compiled += not program.from_binary
         return program
 
@@ -198,5 +201,4 @@ class Programs:
             program.finish()
             if self._disk and self._disk.on and not program.from_binary and (binary := program.binary()):
                 self._disk.write(source.text, binary)
-        self._alive[source.text] = program
         return (self._special if source.special else self._general).get(source.text, lambda: program)

@@ -83,13 +83,15 @@ class Canvas:
         self.engine.draws += 1
 
     def _reader(self, nodes: Sequence[Node], functions: str) -> Reader:
-        reader = Reader({node: node.op for node in nodes}, self.engine.context.limits, self.engine.resources.half)
+        reader = Reader({node: node.op for node in nodes}, self.engine.context.limits)
         reader.declarations.append(read_glsl(functions))
         return reader
 
     def _compile(self, reader: Reader, source: str) -> Conversion:
         program = self.engine.resources.programs.get(source, "Picture")
-        return Conversion(program, program.setters(reader.uniforms()))
+        integers, floats = reader.uniforms()
+        uniforms = {"I": np.array(integers, np.int32).tobytes(), "F": np.array(floats, np.float32).tobytes()}
+        return Conversion(program, program.setters(uniforms))
 
     def _from_texture(self, stored: Stored, srgb: bool) -> Conversion:
         reader = self._reader([], "from_texture.glsl")

@@ -39,16 +39,16 @@ def check_plan(
     for step, draw in zip(plan.steps, draws, strict=True):
         op = draw.heart.op if draw.heart else None
         if not isinstance(op, Convolve):
-            _check_draw_buffers(resources, step.layers)
+            _check_draw_buffers(resources, step.planned.layers)
             continue
-        for number, program in enumerate(draw.programs):
+        for number, program in enumerate(step.programs):
             if not _judge(
                 resources, program.digest, _program_is_right, resources, pool, plan, step, draw, stored, number
             ):
-                _check_draw_buffers(resources, step.layers)
+                _check_draw_buffers(resources, step.planned.layers)
                 message = f"{resources.context.renderer} gives wrong results in a shader. Use CPUOps."
                 raise KernelError(op.kernel, message)
-        _judge(resources, _buffers_key(step.layers), lambda: True)
+        _judge(resources, _buffers_key(step.planned.layers), lambda: True)
 
 
 def _judge(resources: Resources, key: str, test: Callable[..., bool], *arguments: Any) -> bool:
@@ -92,7 +92,7 @@ def _program_is_right(
     def review(bare: Plan, draws: Sequence[Draw], stored: Mapping[Node, Stored]) -> None:
         ((step, draw),) = [pair for pair in zip(bare.steps, draws, strict=True) if pair[1].heart]
         probe = _Probe(pool, bare, step, draw, stored, resources.half)
-        verdicts.append(_judge(resources, draw.programs[0].digest, probe.agrees, 0))
+        verdicts.append(_judge(resources, step.programs[0].digest, probe.agrees, 0))
 
     trial_plan(resources, part_of(draw.heart.op.problem, kernel, PATCH, PATCH), kernel, review)
     return verdicts[0]
@@ -116,14 +116,14 @@ class _Probe:
         """Literal weights take a program for each group of output slices. Other programs draw all groups."""
         layout = self._stored[self._draw.node].layout
         assert isinstance(layout, Packed)
-        first, last = (program, program) if len(self._draw.programs) > 1 else (0, layout.groups - 1)
+        first, last = (program, program) if len(self._draw.texts) > 1 else (0, layout.groups - 1)
         samples = [(group, _place(layout, group, share)) for group, share in ((first, 0), (last, 0.5), (last, 1))]
         expected = [self._expectation.of(self._draw.node, at) for _, at in samples]
         textures, _leases = self._textures()
         return all(self._matches(textures, *sample, want) for sample, want in zip(samples, expected, strict=True))
 
     def _fetch(self, node: Node, at: Mesh) -> np.ndarray:
-        layout, _, (left, top) = self._stored[node]
+        layout, _, (left, top), _ = self._stored[node]
         x, y, layer, lane = layout.texels(at)
         grid = [math.ceil(side / PATCH) for side in layout.extent[:2]]
         self._patches.setdefault(node, np.zeros(grid, bool))[x // PATCH, y // PATCH] = True
@@ -133,11 +133,13 @@ class _Probe:
         """Those of the plan that the step needs. They go back to the pool, where the first run finds them."""
         plan, step = self._plan, self._step
         textures: list[Any] = [*plan.inputs, *plan.constants, *plan.pooled]
-        needed = [n for n in {step.target, *dict(step.sources).values()} if isinstance(textures[n], Spec)]
+        needed = [
+            n for n in {step.planned.target, *dict(step.planned.sources).values()} if isinstance(textures[n], Spec)
+        ]
         leases = [Lease(self._pool, texture) for texture in self._pool.acquire([textures[n] for n in needed])]
         for number, lease in zip(needed, leases, strict=True):
             textures[number] = lease.texture
-        for unit, number in step.sources:
+        for unit, number in step.planned.sources:
             if (node := self._draw.samplers[unit]) in self._patches:
                 self._fill(textures[number], self._stored[node], self._patches[node])  # type: ignore[index]
         return textures, leases
@@ -152,14 +154,16 @@ class _Probe:
             texture.write_area(values, (left + column, top + row, 0, *size, layers))
 
     def _matches(self, textures: Sequence[Texture], group: int, at: Mesh, expected: Estimate) -> bool:
-        step, (layout, _, origin) = self._step, self._stored[self._draw.node]
+        step, (layout, _, origin, _) = self._step, self._stored[self._draw.node]
         x, y, layer, lane = layout.texels(at)
         side = math.isqrt(layout.quad.texels)  # type: ignore[union-attr]
         left, top = int(x.min()) // side * side, int(y.min()) // side * side
         corner = left + origin[0], top + origin[1]
         part = step.passes[group if len(step.passes) > 1 else 0]._replace(viewport=(*corner, side, side))
-        replace(step, passes=[part], multiplies=0).run(textures)
-        texels = np.array([textures[step.target].read(side, side, number, corner) for number in range(step.layers)])
+        replace(step, passes=[part]).run(textures)
+        texels = np.array(
+            [textures[step.planned.target].read(side, side, number, corner) for number in range(step.planned.layers)]
+        )
         found = texels.reshape(-1, side, side, 4)[layer, y - top, x - left, lane]
         with np.errstate(invalid="ignore"):
             right = np.all((np.abs(found - expected.value) <= expected.error) | ~np.isfinite(expected.error))

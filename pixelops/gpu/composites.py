@@ -7,44 +7,49 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pixelops.gpu import winograd
-from pixelops.gpu.index import ceil_div
 from pixelops.gpu.kernels.conv import POINT
 from pixelops.gpu.kernels.library import Library
 from pixelops.gpu.kernels.matmul import LONGEST_PRODUCT
-from pixelops.gpu.kernels.taps import PLANES
 from pixelops.gpu.layout import fits
 from pixelops.gpu.lowering import conv_problem
-from pixelops.gpu.node import Concat, Constant, Conv, FromPlanes, Gather, IndexCheck, MatMul, Node, Reduce, view_node
+from pixelops.gpu.node import (
+    RUNNING_SUM,
+    Concat,
+    Constant,
+    Conv,
+    Gather,
+    IndexCheck,
+    MatMul,
+    Node,
+    Reduce,
+    padded,
+    view_node,
+)
 from pixelops.gpu.reductions import reduction
+from pixelops.ops.core.arguments import broadcast
 from pixelops.ops.core.primitives import Formula, Reduction, Widths, identity_of
 from pixelops.ops.core.views import Pad, Permute, Reshape, Slice, Windows
+from pixelops.support.sizes import ceil_div, hint, is_open, same, settled, span
 from pixelops.support.tensor import Shape, is_float
 
 MOST_PARTS = 8  # in one concatenation, to leave samplers for what is fused with it
 FEWEST_DENSE_ROWS = 64
+SHORTEST_OPEN_SCAN = 512  # an open axis gets the rounds for this length at least
 
-ADD = Formula("Add", np.add, "{0} + {1}", "{0} + {1}")
 MULTIPLY = Formula("Mul", np.multiply, "{0} * {1}", "{0} * {1}")
 # Below an axis's size for any index that is in range, a negative one too.
 DISTANCE = Formula("Index", lambda i: np.maximum(i, ~i), integer="max({0}, -1 - {0})", exact=True)
 
 
 def _map(formula: Formula, *operands: Node) -> Node:
-    return Node(formula, operands, np.broadcast_shapes(*(x.shape for x in operands)), operands[0].dtype)
-
-
-def _padded(x: Node, widths: Widths, value: object = 0) -> Node:
-    """Pad the last axes."""
-    widths = ((0, 0),) * (len(x.shape) - len(widths)) + tuple(widths)
-    return view_node(x, Pad(widths, value=value)) if any(map(any, widths)) else x
+    return Node(formula, operands, broadcast(formula.name, *(x.shape for x in operands)), operands[0].dtype)
 
 
 def storable(node: Node, depth: int, side: int) -> bool:
     """Whether textures hold the partial results and the repacked operands of the nodes above `depth`."""
     if node.depth <= depth:
         return True
-    needed = [(node.shape, node.axis)] if isinstance(node.op, Reduce | Conv | MatMul | FromPlanes) else []
+    needed = [(node.shape, node.axis)] if isinstance(node.op, Reduce | Conv | MatMul) else []
     if isinstance(node.op, Conv):
         needed.append((node.inputs[0].shape, node.op.axis))
     elif isinstance(node.op, MatMul):
@@ -54,7 +59,7 @@ def storable(node: Node, depth: int, side: int) -> bool:
 
 def gather(op: Gather, x: Node, indices: Node, checked: bool) -> Node:
     before, size, after = x.shape[: op.axis], x.shape[op.axis], x.shape[op.axis + 1 :]
-    shape = np.broadcast_shapes((*before, 1, *after), indices.shape) if op.along else (*before, *indices.shape, *after)
+    shape = broadcast("Gather", (*before, 1, *after), indices.shape) if op.along else (*before, *indices.shape, *after)
     node = Node(op, [x, indices], shape, x.dtype)
     if not checked:
         node.checks += (IndexCheck(reduction("max", _map(DISTANCE, indices), range(len(indices.shape))), size),)
@@ -71,9 +76,7 @@ def concat(parts: Sequence[Node], axis: int) -> Node:
 
 def pool(kind: Reduction, x: Node, windows: Windows, pads: Widths) -> Node:
     rank = len(x.shape)
-    if kind == "sum" and isinstance(x.op, Formula):
-        x.wide = True  # these may be squares, which would overflow float16
-    patches = view_node(_padded(x, pads, identity_of(kind, x.dtype)), windows)
+    patches = view_node(padded(x, pads, identity_of(kind, x.dtype)), windows)
     reduced = reduction(kind, patches, range(rank, len(patches.shape)), window=True)
     return view_node(reduced, Reshape(patches.shape[:rank]))
 
@@ -84,7 +87,7 @@ def conv(library: Library, x: Node, w: Node, windows: Windows, pads: Widths, gro
         x, w = (view_node(node, Reshape((*node.shape[:2], 1, node.shape[2]))) for node in (x, w))
         y = conv(library, x, w, flat, ((0, 0), *pads), group)
         return view_node(y, Reshape((*y.shape[:2], y.shape[3])))
-    x = _padded(x, pads)
+    x = padded(x, pads)
     shape = (x.shape[0], w.shape[0], *windows.positions(x.shape))
     if len(pads) == 2 and (tuned := _by_kernel(library, Conv(windows, group, 1), x, w, shape)):
         return tuned
@@ -98,37 +101,20 @@ def conv(library: Library, x: Node, w: Node, windows: Windows, pads: Widths, gro
 
 def _by_kernel(library: Library, op: Conv, x: Node, w: Node, shape: Shape) -> Node | None:
     problem = conv_problem(op, x, w)
-    if library.prefers_planes(problem):
-        planes = winograd.to_planes(_padded(x, tuple((0, size % 2) for size in shape[2:])))
-        size = (shape[0], PLANES * shape[1], *planes.shape[2:])
-        if products := _by_kernel(library, Conv(POINT, PLANES, 1), planes, winograd.plane_weights(w.op.array), size):
-            products.wide = True
-            y = Node(FromPlanes(), [products], shape, x.dtype)
-            y.wide = False
-            return y
-    pieces, channels = library.pieces(problem), shape[op.axis]
-    if pieces == 1:
-        return Node(op, [x, w], shape, x.dtype) if library.offers(problem) else None
-    # Each run of input channels is a group that gives its share of every output.
-    rest = (w.shape[1] // pieces, *w.shape[2:])
-    w = view_node(w, Reshape((channels, pieces, *rest)), Permute((1, 0, 2, 3, 4)), Reshape((pieces * channels, *rest)))
-    before, after = shape[: op.axis], shape[op.axis + 1 :]
-    shares = Node(Conv(op.windows, pieces, op.axis), [x, w], (*before, pieces * channels, *after), x.dtype)
-    shares.wide = True
-    total = reduction("sum", view_node(shares, Reshape((*before, pieces, channels, *after))), [op.axis], window=True)
-    total.wide = False
-    return view_node(total, Reshape(shape))
+    served = library.offers(problem) or (not is_open(shape) and library.pieces(problem) > 1)
+    return Node(op, [x, w], shape, x.dtype) if served else None
 
 
 def matmul(library: Library, a: Node, b: Node) -> Node:
-    batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
-    rank, inner = len(a.shape), a.shape[-1]
+    batch = broadcast("MatMul", a.shape[:-2], b.shape[:-2])
+    rank, inner = len(a.shape), settled(b.shape[-2])
     shape = (*batch, a.shape[-2], b.shape[-1])
     if not is_float(a.dtype):
         left, right = view_node(a, Reshape((*a.shape, 1))), view_node(b, Reshape((*b.shape[:-2], 1, *b.shape[-2:])))
         return view_node(reduction("sum", _map(MULTIPLY, left, right), [rank - 1]), Reshape(shape))
     # Weights that are not constant must first be drawn into the kernel's order, which a few rows do not repay.
-    if b.size == inner * shape[-1] and (isinstance(b.op, Constant) or math.prod(shape[:-1]) >= FEWEST_DENSE_ROWS):
+    one_matrix = same(math.prod(b.shape[:-2]), 1) and not is_open(b.shape)
+    if one_matrix and (isinstance(b.op, Constant) or hint(math.prod(shape[:-1])) >= FEWEST_DENSE_ROWS):
         w = view_node(b, Reshape((inner, shape[-1], 1, 1)), Permute((1, 0, 2, 3)))
         if inner <= LONGEST_PRODUCT and (y := _by_kernel(library, Conv(POINT, 1, rank - 1), a, w, shape)):
             return y
@@ -138,27 +124,28 @@ def matmul(library: Library, a: Node, b: Node) -> Node:
     length = ceil_div(inner, 4 * pieces) * 4
     spare = pieces * length - inner
     left = view_node(
-        _padded(a, ((0, spare),)),
+        padded(a, ((0, spare),)),
         Reshape((*a.shape[:-1], pieces, length)),
         Permute((*range(rank - 2), rank - 1, rank - 2, rank)),
     )
-    right = view_node(_padded(b, ((0, spare), (0, 0))), Reshape((*b.shape[:-2], pieces, length, b.shape[-1])))
+    right = view_node(padded(b, ((0, spare), (0, 0))), Reshape((*b.shape[:-2], pieces, length, b.shape[-1])))
     partial = Node(MatMul(partial=True), [left, right], (*batch, pieces, *shape[-2:]), a.dtype)
     return view_node(reduction("sum", partial, [rank - 2]), Reshape(shape))
 
 
 def _pieces(inner: int, results: int) -> int:
     """A long product is cut up to keep loops short, and one with few results to give the GPU enough fragments."""
-    return ceil_div(inner, 128 if results <= 4096 and inner >= 512 else LONGEST_PRODUCT)
+    pieces = ceil_div(hint(inner), 128 if hint(results) <= 4096 and hint(inner) >= 512 else LONGEST_PRODUCT)
+    while inner > pieces * LONGEST_PRODUCT:
+        pieces *= 2
+    return pieces
 
 
 def scan(x: Node, axis: int) -> Node:
     """Each round adds the element twice as far back as in the last."""
-    size, reach = x.shape[axis], 1
-    while reach < size:
-        kept = tuple(range(length - reach * (number == axis)) for number, length in enumerate(x.shape))
+    size, reach, kept = x.shape[axis], 1, Slice(tuple(span(0, length) for length in x.shape))
+    while reach < is_open(size) * max(4 * hint(size), SHORTEST_OPEN_SCAN) or reach < size:
         widths = tuple((reach * (number == axis), 0) for number in range(len(x.shape)))
-        x = _map(ADD, x, view_node(x, Slice(kept), Pad(widths)))
-        x.wide = True
+        x = _map(RUNNING_SUM, x, view_node(x, Pad(widths), kept))
         reach *= 2
     return x

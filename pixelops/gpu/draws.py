@@ -1,16 +1,13 @@
-"""Writes and compiles the shaders that fill one tensor."""
+"""Writes the shaders that fill one tensor."""
 
 from __future__ import annotations
 
-import functools
-import itertools
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Container, Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-import moderngl
-
-from pixelops.gl.programs import WEIGHTS_BINDING, Program, Source
+from pixelops.gl.programs import Source
 from pixelops.gl.texture import FLOAT16
 from pixelops.gpu.index import Lanes
 from pixelops.gpu.kernels.conv import ConvKernel
@@ -18,14 +15,13 @@ from pixelops.gpu.kernels.matmul import emit_matmul
 from pixelops.gpu.kernels.writer import emit_conv
 from pixelops.gpu.layout import Packed, Viewport
 from pixelops.gpu.lowering import Convolve
-from pixelops.gpu.node import Constant, Node, Reduce, Stored
-from pixelops.gpu.plan import Pass, Step
+from pixelops.gpu.node import Constant, Node, Reduce, Scalar, Stored
 from pixelops.gpu.reader import Reader
-from pixelops.gpu.reductions import PASS_LENGTH
 from pixelops.gpu.resources import Resources, Rounding
 from pixelops.gpu.shader import vector_type
 from pixelops.gpu.tables import Table
-from pixelops.support.errors import DeviceError, DeviceMemoryError
+from pixelops.ops.core.views import Pad
+from pixelops.support.errors import DeviceError
 
 # Truncation to float16 shrinks every tensor a little, and over fifty layers that adds up. This factor cancels the
 # mean loss, and is too small to change a number that float16 holds exactly.
@@ -40,81 +36,101 @@ class KernelError(DeviceError):
         self.kernel = kernel
 
 
+class Text(NamedTuple):
+    """A shader, and the values of its uniforms."""
+
+    source: Source
+    integers: list[int]
+    floats: list[float]
+
+
 @dataclass
 class Draw:
-    """A step whose textures have no numbers yet."""
+    """A step whose textures and sizes have no numbers yet."""
 
     node: Node
     heart: Node | None
-    layers: int
-    label: str
-    multiplies: int
-    samplers: list[Node | Table] = field(default_factory=list)
-    uniforms: list[Callable[[], object]] = field(default_factory=list)
-    passes: list[Pass] = field(default_factory=list)
-    weights: tuple[Node, moderngl.Buffer, int, int, tuple[int, int]] | None = None
-    looped: bool = False
-    programs: list[Program] = field(default_factory=list)
+    name: str
+    samplers: list[Node | Table]
+    texts: list[Text]  # one for all viewports, or one for each
+    viewports: list[Viewport]
+    looped: bool
 
-    def step(self, numbers: Mapping[Node | Table, int]) -> Step:
-        sources = [(unit, numbers[source]) for unit, source in enumerate(self.samplers)]
-        weights = (numbers[self.weights[0]], *self.weights[1:]) if self.weights else None
-        target = numbers[self.node], self.layers, self.layers
-        step = Step(self.label, self.multiplies, *target, sources, self.uniforms, self.passes, weights)
-        step.reads, step.programs = PASS_LENGTH if self.looped else 1, self.programs
-        return step
+    @property
+    def kernel(self) -> ConvKernel | None:
+        return self.heart.op.kernel if self.heart and isinstance(self.heart.op, Convolve) else None
+
+    @property
+    def multiplies(self) -> int:
+        if self.heart is None:
+            return 0
+        if isinstance(self.heart.op, Convolve):
+            return self.heart.size * self.heart.op.problem.depth * math.prod(self.heart.op.windows.size)
+        return self.heart.size * self.heart.inputs[0].shape[-1]
 
 
-def write_draw(
-    resources: Resources, node: Node, heart: Node | None, target: Stored, stored: Mapping[Node, Stored]
-) -> Draw:
-    layout = target.layout
-    width, height, layers = layout.extent
-    draw = Draw(node, heart, layers, _label(node, heart), _multiplies(heart))
-    rounding = resources.rounding if target.format is FLOAT16 else Rounding(False, False)
-    kernel = heart.op.kernel if heart and isinstance(heart.op, Convolve) else None
-    literal = kernel is not None and kernel.weights == "literal"
+class Writer:
+    """Writes the draws of one plan. Its layers often repeat, so a draw like an earlier one takes that one's text."""
 
-    def compiled(group: int, viewport: Viewport) -> Pass:
-        reader = Reader(stored, resources.context.limits, resources.half, target.origin)
-        try:
-            source = _source(reader, node, heart, target, group, rounding)
-            (program,) = resources.programs.start_all([Source(source, draw.label, literal)])()
-        except DeviceError as error:
-            if kernel and not isinstance(error, DeviceMemoryError) and not resources.context.lost:
-                raise KernelError(kernel, str(error)) from error
-            raise
-        draw.programs.append(program)
+    def __init__(
+        self, resources: Resources, stored: Mapping[Node, Stored], halves: Container[Node], general: bool
+    ) -> None:
+        self._resources, self._stored, self._halves, self._general = resources, stored, halves, general
+        self._written: dict[Hashable, tuple[list[Node], Reader, Text]] = {}
+
+    def draw(self, node: Node, heart: Node | None, target: Stored) -> Draw:
+        layout = target.layout
+        draw = Draw(node, heart, _name(node, heart), [], [], [(*target.origin, *layout.extent[:2])], False)
+        weights = draw.kernel.weights if draw.kernel else "texture"
+        if weights != "texture":  # each group of output slices has weights of its own, and so a draw of its own
+            assert isinstance(layout, Packed)
+            draw.viewports = [layout.viewport(group, target.origin) for group in range(layout.groups)]
+        members, form = self._form(node, target)
+        if form in self._written and self._copy(draw, target, members, *self._written[form]):
+            return draw
+        rounding = self._resources.rounding if target.format is FLOAT16 else Rounding(False, False)
+        for group in range(len(draw.viewports) if weights == "literal" else 1):
+            limits = self._resources.context.limits
+            reader = Reader(self._stored, limits, self._halves, target.origin, general=self._general)
+            text = _source(reader, node, heart, target, group, rounding)
+            draw.texts.append(Text(Source(text, f"{draw.name} {node.shape}", weights == "literal"), *reader.uniforms()))
         draw.samplers, draw.looped = reader.samplers, reader.looped and heart is None
-        return Pass(program.setters(reader.uniforms()), viewport, program.draw)
-
-    if heart is None or kernel is None or kernel.weights == "texture":
-        draw.passes = [compiled(0, (*target.origin, width, height))]
+        if weights != "literal":
+            self._written[form] = members, reader, draw.texts[0]
         return draw
 
-    # Each group of output slices has weights of its own, and so a draw of its own.
-    assert isinstance(layout, Packed)
-    viewports = list(enumerate(layout.viewport(group, target.origin) for group in range(layout.groups)))
-    if literal:
-        draw.passes = list(itertools.starmap(compiled, viewports))
-        return draw
-    table = heart.inputs[1]
-    buffer, size = _weight_buffer(resources, draw, table, stored), table.shape[1] * 16
-    draw.uniforms, _, render = compiled(*viewports[0])
-    for group, viewport in viewports:
-        bind = functools.partial(buffer.bind_to_uniform_block, WEIGHTS_BINDING, offset=group * size, size=size)
-        draw.passes.append(Pass([bind], viewport, render))
-    return draw
+    def _form(self, root: Node, target: Stored) -> tuple[list[Node], Hashable]:
+        """The nodes that a draw computes or reads, and all about them that its text or its uniforms depend on."""
+        members, places, parts = [root], {root: 0}, []
+        for node in members:
+            op, inputs = node.op, () if node in self._stored else node.inputs
+            for x in inputs:
+                if x not in places:
+                    places[x] = len(members)
+                    members.append(x)
+            if node in self._stored:
+                op = self._stored[node][:2]
+            elif isinstance(op, Constant):
+                op = op.compact.shape, repr(op.compact.array.item()) if math.prod(op.compact.shape) == 1 else None
+            elif isinstance(op, Pad | Scalar):
+                op = op, repr(op.value)  # the two zeros are equal
+            parts.append((op, node.shape, node.dtype, *[places[x] for x in inputs]))
+        return members, (target[:2], *parts)
 
-
-def _weight_buffer(resources: Resources, draw: Draw, table: Node, stored: Mapping[Node, Stored]) -> moderngl.Buffer:
-    if isinstance(table.op, Constant):
-        return resources.buffer(table.op.array)
-    width, height, _ = stored[table].layout.extent
-    buffer = resources.context.gl.buffer(reserve=width * height * 16, dynamic=True)
-    resources.context.memory.claim(buffer, buffer.size)
-    draw.weights = table, buffer, width, height, stored[table].origin
-    return buffer
+    def _copy(
+        self, draw: Draw, target: Stored, members: list[Node], first: list[Node], reader: Reader, text: Text
+    ) -> bool:
+        """False if one of its tables has another format."""
+        twins: dict[Any, Any] = dict(zip(first, members, strict=True))
+        twins |= {table: table.like(twins[x], twins[x] in self._halves) for x, table in reader.tables.items()}
+        if any(twins[table].format is not table.format for table in reader.tables.values()):
+            return False
+        integers = text.integers.copy()
+        for role, start in reader.corners.items():
+            integers[start : start + 2] = self._stored[twins[role]].origin if role in twins else target.origin
+        draw.texts, draw.samplers = [text._replace(integers=integers)], [twins[x] for x in reader.samplers]
+        draw.looped = reader.looped and draw.heart is None
+        return True
 
 
 def _source(reader: Reader, node: Node, heart: Node | None, target: Stored, group: int, rounding: Rounding) -> str:
@@ -144,18 +160,9 @@ def _source(reader: Reader, node: Node, heart: Node | None, target: Stored, grou
     return reader.source_for(target.format, [texel(lanes) for lanes in outputs])
 
 
-def _label(node: Node, heart: Node | None) -> str:
+def _name(node: Node, heart: Node | None) -> str:
     op = (heart or node).op
     if isinstance(op, Convolve):
         p = op.problem
-        return f"Conv {p.depth}->{p.channels} {'x'.join(map(str, p.windows.size))} [{op.kernel}] {node.shape}"
-    name = f"Reduce {op.kind}" if isinstance(op, Reduce) else getattr(op, "name", type(op).__name__)
-    return f"{name} {node.shape}"
-
-
-def _multiplies(heart: Node | None) -> int:
-    if heart is None:
-        return 0
-    if isinstance(heart.op, Convolve):
-        return heart.size * heart.op.problem.depth * math.prod(heart.op.windows.size)
-    return heart.size * heart.inputs[0].shape[-1]
+        return f"Conv {p.depth}->{p.channels} {'x'.join(map(str, p.windows.size))} [{op.kernel}]"
+    return f"Reduce {op.kind}" if isinstance(op, Reduce) else getattr(op, "name", type(op).__name__)

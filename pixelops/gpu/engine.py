@@ -4,29 +4,34 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pixelops.gl.context import CLOSED
 from pixelops.gl.objects import Fence
-from pixelops.gl.texture import Texture
+from pixelops.gl.texture import FLOAT16, FLOAT32, INT32, Texture
 from pixelops.gpu.backlog import Backlog
-from pixelops.gpu.layout import Flat
+from pixelops.gpu.flattening import Flattener
+from pixelops.gpu.layout import Block, Flat, Packed
 from pixelops.gpu.node import TRANSFER, IndexCheck, Node, Stored, copy_node, in_order
 from pixelops.gpu.plan import Plan, RunStep, Step, spec_of
 from pixelops.gpu.planner import flat
 from pixelops.gpu.pool import Lease, TexturePool
 from pixelops.gpu.resources import Resources
 from pixelops.gpu.selection import best_plan
+from pixelops.support.effort import USUAL, Effort
 from pixelops.support.errors import DeviceError, InputError
 from pixelops.support.lru import Lru
 from pixelops.support.stages import Stages
-from pixelops.support.tensor import Shape
+from pixelops.support.symbols import Symbols
+from pixelops.support.tensor import Shape, is_float
 
 if TYPE_CHECKING:
     from pixelops.gpu.canvas import Canvas
+
+LARGEST_FLATTENED = 2**20  # elements. A larger tensor is worth a plan of its own to read back.
 
 
 class Engine:
@@ -36,7 +41,7 @@ class Engine:
         self.plans: Lru[Plan] = Lru(256)
         with self.context.lock():
             self.context.memory.plans.add(self.plans)
-        self.pace = self.resources.pace
+        self.pace, self.flattener = self.resources.pace, Flattener(self.resources)
         self.closed = False  # though others may still use the context
         self.draws = 0
         self.run_step: RunStep = Step.run  # a profiler wraps it
@@ -68,10 +73,8 @@ class Engine:
             node.source.texture.write(array, spec.width)
         return node
 
-    def plan(
-        self, order: Sequence[Node], outputs: Collection[Node], wanted: Collection[Node] = (), *, prepared: bool = False
-    ) -> Plan:
-        return best_plan(self.resources, self.pool, order, outputs, wanted, prepared)
+    def plan(self, outputs: Sequence[Node], effort: Effort, symbols: Symbols) -> Plan:
+        return best_plan(self.resources, self.pool, in_order(outputs), outputs, (), effort, symbols)
 
     def run(self, plan: Plan, sources: Sequence[Lease | np.ndarray]) -> dict[int, Lease]:
         with self.context:
@@ -86,8 +89,8 @@ class Engine:
                 self.backlog.add(plan.steps, textures, (sources, leases))
             return plan.kept(leases)
 
-    def draw(self, step: Step, textures: Sequence[Texture]) -> None:
-        self.run_step(step, textures)
+    def draw(self, step: Step, textures: Sequence[Texture], in_a_row: bool = False) -> None:
+        self.run_step(step, textures, in_a_row)
         self.draws += len(step.passes)
 
     def new_backlog(self) -> Backlog:
@@ -106,16 +109,17 @@ class Engine:
                 return
             order = in_order(outputs)
             places = {node: place for place, node in enumerate(order)}
-            wanted = {node for node in order if node.owner and node.owner() is not None}
+            wanted = {node: None for node in order if node.owner and node.owner() is not None and node not in outputs}
             key = tuple(
-                (n.op, n.shape, n.dtype, n.wide, n in outputs, n in wanted, *[places[x] for x in n.inputs])
-                for n in order
+                (n.op, n.shape, n.dtype, n in outputs, n in wanted, *[places[x] for x in n.inputs]) for n in order
             )
-            plan = self.plans.get(key, lambda: self.plan(order, outputs, wanted))
+            asked = [node for node in order if node in outputs]
+            plan = self.plans.get(key, lambda: best_plan(self.resources, self.pool, order, asked, wanted, USUAL))
             leases = self.run(plan, [node.source for node in order if isinstance(node.op, Stored)])
             self.context.check("running the model")  # before a tensor keeps what a failed draw left
-            for place, result in plan.results.items():
-                order[place].store(result.stored, leases[result.texture])
+            asked += wanted
+            for number, result in plan.results.items():
+                asked[number].store(result.stored, leases[result.texture])
 
     def read(self, node: Node) -> np.ndarray:
         self.check_open()
@@ -154,9 +158,27 @@ class Engine:
             buffer.read_into(values)
             node.source.fetched = values
 
+    def flattened(self, node: Node) -> Node:
+        """A stored tensor in the flat layout, by one program that serves every layout and size."""
+        copy = self.input(node.shape, node.dtype)
+        self.catch_up()
+        copy.source, copy.checks = Lease(self.pool, *self.pool.acquire([spec_of(copy.op)])), node.checks
+        self.flattener.draw(node, copy)
+        self.draws += 1
+        return copy
+
+    def rehearse_flattening(self, dtype: np.dtype) -> None:
+        """Compile what `flattened` needs for this dtype."""
+        for format_ in (FLOAT32, FLOAT16)[: 1 + self.resources.half] if is_float(dtype) else [INT32]:
+            node = Node(Stored(Packed((1,), 0, Block()), format_), (), (1,), dtype)
+            node.source = Lease(self.pool, *self.pool.acquire([spec_of(node.op)]))
+            self.flattened(node)
+
     def _flat_copy(self, node: Node) -> Node:
         if not node.inputs and isinstance(node.op.layout, Flat):
             return node
+        if not node.inputs and node.size <= LARGEST_FLATTENED:
+            return self.flattened(node)
         copy = copy_node(node, None, TRANSFER)
         self.realise([copy])
         if node.inputs:  # it was fused into the copy: keep that, so that the values can never differ

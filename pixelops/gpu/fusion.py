@@ -2,13 +2,27 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Sequence
 from typing import NamedTuple
 
-from pixelops.gpu.node import TRANSFER, Concat, Constant, Conv, FromPlanes, MatMul, Node, Parts, Reduce, ToPlanes
+from pixelops.gpu.node import (
+    TRANSFER,
+    Concat,
+    Constant,
+    Conv,
+    FromPlanes,
+    MatMul,
+    Node,
+    Parts,
+    Reduce,
+    Stored,
+    ToPlanes,
+)
 from pixelops.ops.core.primitives import Formula
 from pixelops.ops.core.views import Pad, Reshape, View
+from pixelops.support.sizes import hint, same
 
 MOST_NODES = 72  # in one draw: more would save little, and take long to compile
 LOOP_NODES = 24  # what a loop counts as: compilers are slow on shaders with many
@@ -71,9 +85,9 @@ def _through(node: Node, slot: int, use: Use) -> Use:
     source = node.inputs[slot]
     if isinstance(node.op, Conv | MatMul | ToPlanes | FromPlanes):
         return SHARED
-    if isinstance(node.op, Formula) and source.shape == node.shape:
+    if isinstance(node.op, Formula) and same(source.shape, node.shape):
         return use
-    spread = node.size >= 2 * source.size and not isinstance(node.op, Concat | Pad)
+    spread = hint(node.size) >= 2 * hint(source.size) and not isinstance(node.op, Concat | Pad)
     return Use(use.draw, (node, slot), use.repeated or spread, use.looped or isinstance(node.op, Reduce))
 
 
@@ -93,8 +107,8 @@ def _overflow(order: Sequence[Node], draws: Collection[Node], samplers: int) -> 
 
     def is_texture(node: Node) -> bool:
         if isinstance(node.op, Constant):
-            return node.op.compact.size > 1
-        return not node.inputs or node in draws or node in extra
+            return math.prod(node.op.compact.shape) > 1
+        return isinstance(node.op, Stored) or node in draws or node in extra
 
     for node in order:
         while True:

@@ -10,29 +10,82 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from pixelops.support.sizes import is_open, larger, least, most, settled, several
+from pixelops.support.symbols import Size
+
+FARTHEST = 2**40  # beyond any index
+
+
+class Open:
+    """An open size inside an index. It equals only itself, so comparing indices leaves no guard."""
+
+    __slots__ = ("high", "low", "size")
+
+    def __init__(self, size: int) -> None:
+        self.size, self.low, self.high = size, int(max(least(size), -FARTHEST)), int(min(most(size), FARTHEST))
+
+    def __hash__(self) -> int:
+        return hash(self.size)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Open) and self.size is other.size
+
+
+def _held(size: int) -> int | Open:
+    return size if type(size) is int else Open(settled(size)) if is_open(size) else settled(size)
+
+
+def size_of(held: int | Open) -> int:
+    return held.size if isinstance(held, Open) else held
+
+
+def _ends(held: int | Open) -> tuple[int, int]:
+    return (held.low, held.high) if isinstance(held, Open) else (held, held)
+
 
 class Variable(NamedTuple):
     """A GLSL int that lies in `0 <= value < count` wherever the result is used."""
 
     name: str
-    count_: int
+    count_: int | Open
 
 
 class Division(NamedTuple):
     dividend: Index
-    divisor: int
+    divisor: int | Open
     remainder: bool
 
 
-Atom = Variable | Division
+class Product(NamedTuple):
+    index_: Index
+    factor: Open
+
+
+Atom = Variable | Division | Product | Open
 
 
 def _span(atom: Atom) -> tuple[int, int]:
     if isinstance(atom, Variable):
-        return 0, atom.count_ - 1
-    if atom.remainder:
-        return 0, atom.divisor - 1
-    return atom.dividend.low // atom.divisor, atom.dividend.high // atom.divisor
+        return 0, _ends(atom.count_)[1] - 1
+    if isinstance(atom, Open):
+        return _ends(atom)
+    if isinstance(atom, Product):
+        ends = [a * b for a in (atom.index_.low, atom.index_.high) for b in _ends(atom.factor)]
+    elif atom.remainder:
+        return 0, _ends(atom.divisor)[1] - 1
+    else:
+        ends = [a // max(b, 1) for a in (atom.dividend.low, atom.dividend.high) for b in _ends(atom.divisor)]
+    return min(ends), max(ends)
+
+
+def _ceiling(atom: Atom) -> int:
+    if isinstance(atom, Variable):
+        return size_of(atom.count_)
+    if isinstance(atom, Open):
+        return larger(atom.size, -atom.size)
+    if isinstance(atom, Product):
+        return atom.index_.ceiling * _ceiling(atom.factor)
+    return size_of(atom.divisor) if atom.remainder else atom.dividend.ceiling // size_of(atom.divisor) + 1
 
 
 class Index:
@@ -51,7 +104,12 @@ class Index:
 
     @staticmethod
     def variable(name: str, count: int) -> Index:
-        return Index(0, [(Variable(name, count), 1)] if count > 1 else [])
+        return Index(0, [(Variable(name, _held(count)), 1)] if most(count) > 1 else [])
+
+    @property
+    def ceiling(self) -> int:
+        """A bound on its magnitude that follows the open sizes, where `high` must allow for any."""
+        return abs(self.offset) + sum(_ceiling(atom) * abs(factor) for atom, factor in self.terms)
 
     def __hash__(self) -> int:
         return self._hash
@@ -60,6 +118,9 @@ class Index:
         return isinstance(other, Index) and self.offset == other.offset and self.terms == other.terms
 
     def __add__(self, other: Index | int) -> Index:
+        if isinstance(other, Size):
+            factor, core, offset = other.split()
+            other = Index(offset, [(Open(core), factor)] if isinstance(core, Size) else [])
         if not isinstance(other, Index):
             return self._shifted(other) if other else self
         terms = dict(self.terms)
@@ -78,6 +139,12 @@ class Index:
         return self + -other
 
     def __mul__(self, by: int) -> Index:
+        if isinstance(by, Size):
+            factor, core, offset = by.split()
+            if not self.terms or not isinstance(core, Size):
+                return ZERO + self.offset * by if not self.terms else self * offset
+            common = math.gcd(factor, offset)  # kept outside, where it may show that lanes share a texel
+            return Index(0, [(Product(self, Open(by // common)), common)])
         return self if by == 1 else Index(self.offset * by, [(atom, factor * by) for atom, factor in self.terms])
 
     def __floordiv__(self, by: int) -> Index:
@@ -86,8 +153,15 @@ class Index:
     def __mod__(self, by: int) -> Index:
         return divmod(self, by)[1]
 
-    @functools.lru_cache(2**14)  # noqa: B019 (the same few indices come up in every lane, tap and plan)
     def __divmod__(self, by: int) -> tuple[Index, Index]:
+        if not isinstance(held := _held(by), Open):
+            return self._divided(held)
+        if self.low >= 0 and self.high < held.low:
+            return ZERO, self
+        return Index(0, [(Division(self, held, False), 1)]), Index(0, [(Division(self, held, True), 1)])
+
+    @functools.lru_cache(2**14)  # noqa: B019 (the same few indices come up in every lane, tap and plan)
+    def _divided(self, by: int) -> tuple[Index, Index]:
         whole, rest = self._split(by)
         if rest.low >= 0 and rest.high < by:
             return whole, rest
@@ -121,7 +195,7 @@ def ravel(position: Sequence[Index], shape: Sequence[int]) -> Index:
 
 def unravel(flat: Index, shape: Sequence[int]) -> Position:
     position = [ZERO] * len(shape)
-    varying = [axis for axis, size in enumerate(shape) if size > 1]
+    varying = [axis for axis, size in enumerate(shape) if several(size)]
     for axis in reversed(varying[1:]):
         flat, position[axis] = divmod(flat, shape[axis])
     if varying:
@@ -136,8 +210,4 @@ def replaced(position: Position, axis: int, index: Index) -> Position:
 def broadcast(position: Position, shape: Sequence[int]) -> Position:
     """Where `position` falls in an operand of `shape`."""
     last = position[len(position) - len(shape) :]
-    return tuple(index if size > 1 else ZERO for index, size in zip(last, shape, strict=True))
-
-
-def ceil_div(a: int, b: int) -> int:
-    return -(-a // b)
+    return tuple(index if several(size) else ZERO for index, size in zip(last, shape, strict=True))

@@ -5,22 +5,24 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from pixelops.gl.texture import MARGIN
-from pixelops.gpu.index import ZERO, Index, Lanes, Position, ceil_div, ravel, unravel
+from pixelops.gpu.index import ZERO, Index, Lanes, Position, ravel, unravel
 from pixelops.gpu.packing import default_axis
 from pixelops.gpu.shader import Origin, Shader
 from pixelops.support.errors import DeviceMemoryError
+from pixelops.support.sizes import ceil_div, hint, is_open, larger, most, same, several, smaller, typical
 from pixelops.support.tensor import Shape
 
 Viewport = tuple[int, int, int, int]
 
 LONGEST_LINE = 16
+ANY = 2**20  # groups, where the text must not depend on their number
 
 
 class Guard(NamedTuple):
@@ -85,6 +87,11 @@ def _powers_of_two(largest: int) -> list[int]:
     return [1 << bits for bits in range(max(largest, 0).bit_length())]
 
 
+def lanes_in(count: int) -> int:
+    """How many lanes of a texel that many elements may fill."""
+    return int(min(4, most(count)))
+
+
 def _guarded(shader: Shader, texel: Texel, guards: Sequence[Guard], alone: Mapping[Guard, int]) -> Texel:
     """Send a read that fails a guard to the texture's zero row or column.
 
@@ -99,9 +106,9 @@ def _guarded(shader: Shader, texel: Texel, guards: Sequence[Guard], alone: Mappi
     return Texel(x, y, layer, texel.lane)
 
 
-def _unfold(shader: Shader, address: str, width: int, layout: Layout) -> tuple[str, str]:
+def _unfold(shader: Shader, address: str, width: int, role: Hashable) -> tuple[str, str]:
     """Column and row of `address` in rows of `width`, a power of two."""
-    mask, bits = shader.size(width - 1, (layout, "mask")), shader.size(width.bit_length() - 1, (layout, "bits"))
+    mask, bits = shader.size(width - 1, (role, "mask")), shader.size(width.bit_length() - 1, (role, "bits"))
     return shader.let("int", f"{address} & {mask}"), shader.let("int", f"{address} >> {bits}")
 
 
@@ -140,20 +147,19 @@ class Flat:
     @functools.lru_cache(4096)
     def of(shape: Shape, side: int) -> Flat:
         texels, room = ceil_div(math.prod(shape), 4), side - MARGIN
-        rows = _powers_of_two(room)
-        for row in rows[min(8, len(rows) - 1) :]:
-            if ceil_div(texels, row) <= min(room, 4 * row if row < rows[-1] else room):
-                return Flat(shape, row)
-        raise _too_large(shape, side)
+        row = 1 << smaller(larger((texels - 1).bit_length() // 2, 8), room.bit_length() - 1)
+        if texels > row * room:
+            raise _too_large(shape, side)
+        return Flat(shape, row)
 
     @functools.cached_property
     def extent(self) -> tuple[int, int, int]:
         texels = ceil_div(math.prod(self.shape), 4)
-        return min(texels, self.row), ceil_div(texels, self.row), 1
+        return smaller(texels, self.row), ceil_div(texels, self.row), 1
 
     def _hidden(self, shader: Shader, flat: Index) -> Index:
         """Keep the algebra from using that a width divides by four, or each width would need its own program."""
-        if sum(size > 1 for size in self.shape) < 2:
+        if sum(map(several, self.shape)) < 2:
             return flat
         return shader.opaque(shader.index(flat), math.prod(self.shape) + 3)
 
@@ -170,7 +176,7 @@ class Flat:
         x, y = _fragment_xy(shader)
         size = math.prod(self.shape)
         first = shader.opaque(f"{y} * {shader.size(self.row, (self, 'row'))} + {x}", ceil_div(size, 4)) * 4
-        return [tuple(unravel(self._hidden(shader, first + lane), self.shape) for lane in range(min(4, size)))]
+        return [tuple(unravel(self._hidden(shader, first + lane), self.shape) for lane in range(lanes_in(size)))]
 
 
 @dataclass(frozen=True)
@@ -188,7 +194,7 @@ class Packed:
     axis: int
     block: Block
     quad: Block = SINGLE
-    across: int = 1  # tiles side by side
+    across: int = 1  # tiles side by side: a power of two
     fold: int = 0
 
     @staticmethod
@@ -196,22 +202,30 @@ class Packed:
     def of(shape: Shape, axis: int, block: Block, side: int, quad: Block = SINGLE, *, wide: bool = False) -> Packed:
         """A `wide` layout is for software rasterisers, whose threads each take a square of 64x64 fragments."""
         plain = Packed(shape, axis, block, quad)
-        groups, room = plain.groups, side - MARGIN
+        groups, room = typical(plain.groups), side - MARGIN
         counts = _powers_of_two(groups)
         # Roughly square, for the rasteriser's sake, unless that leaves many tiles empty.
         best = max(n for n in counts if n * n <= groups and -groups % n <= groups // 16)
         counts.sort(key=lambda n: abs(math.log2(n / best)))
-        items, rows, columns = plain._cells
-        if wide and items * rows * quad.texels >= 4:
-            counts.insert(0, groups)
-        # Fragments are shaded in squares of four, so a tile that is one long line would waste half of them.
-        line = groups > 1 and items * rows == 1 and columns > LONGEST_LINE and quad == SINGLE
-        first = LONGEST_LINE // 2 * line
-        for fold, across in itertools.product([first, 0, *reversed(_powers_of_two(room))], counts):
+        items, rows, _ = plain._cells
+        if wide and hint(items * rows) * quad.texels >= 4:
+            counts.insert(0, 1 << (groups - 1).bit_length())
+        for fold, across in itertools.product([*plain._best_folds(), *reversed(_powers_of_two(room))], counts):
             layout = Packed(shape, axis, block, quad, across, fold)
-            if max(layout.extent[:2]) <= room:
+            sides = layout.extent[:2]
+            if max(map(hint, sides)) <= room and all(length <= room for length in sides):
                 return layout
         raise _too_large(shape, side)
+
+    def _best_folds(self) -> list[int]:
+        """Fragments are shaded in squares of four, so a tile that is one long line would waste half of them."""
+        items, rows, columns = self._cells
+        line = same(items * rows, 1)
+        if is_open(self._cells):  # it may grow to any length, so the fold grows with it
+            square = 1 << ((items * rows * columns).bit_length() + 1) // 2
+            return [square, 0] if line else [0, square]
+        long = line and most(self.groups) > 1 and columns > LONGEST_LINE and self.quad == SINGLE
+        return [LONGEST_LINE // 2 * long, 0]
 
     @functools.cached_property
     def _others(self) -> Shape:
@@ -246,7 +260,7 @@ class Packed:
     @functools.cached_property
     def extent(self) -> tuple[int, int, int]:
         width, height = (size * math.isqrt(self.quad.texels) for size in self._tile)
-        return self.across * width, ceil_div(self.groups, self.across) * height, self.block.texels
+        return smaller(self.across, self.groups) * width, ceil_div(self.groups, self.across) * height, self.block.texels
 
     def viewport(self, group: int, origin: tuple[int, int]) -> Viewport:
         (row, column), (width, height) = divmod(group, self.across), self._tile
@@ -260,7 +274,7 @@ class Packed:
         cell, part = zip(*map(divmod, cell, self.quad), strict=True)
         items, rows, columns = self._cells
         left, top = shader.index(cell[2]), shader.index(cell[1])
-        if items > 1:
+        if most(items) > 1:
             item = shader.index(ravel(batch, self._others[:-2]))
             top = shader.let("int", f"{item} * {shader.size(rows, (self, 'rows'))} + {top}")
         if self.fold:
@@ -271,8 +285,7 @@ class Packed:
             nudges = reversed(divmod(ravel(part, self.quad), 2))
             corner = [f"{at} * 2 + {shader.index(nudge)}" for at, nudge in zip(corner, nudges, strict=True)]
         corner = [shader.let("int", f"{at} + {start}") for at, start in zip(corner, origin, strict=True)]
-        group = cell[0] if self.groups > 1 else ZERO
-        for axis, tile in enumerate(reversed(divmod(group, self.across))):
+        for axis, tile in enumerate(self._tile_of(shader, cell[0])):
             if tile != ZERO:
                 step = shader.size(self._tile[axis] * side, (self, axis))
                 corner[axis] = f"{shader.index(tile)} * {step} + {corner[axis]}"
@@ -285,6 +298,14 @@ class Packed:
                 alone[guard] = kept.index(True)
         texel = Texel(corner[0], corner[1], shader.index(ravel(within, self.block)), lane)
         return _guarded(shader, texel, guards, alone)
+
+    def _tile_of(self, shader: Shader, group: Index) -> Sequence[Index]:
+        """Its column and row among the tiles."""
+        if same(self.groups, 1):
+            return ZERO, ZERO
+        if not shader.general:
+            return divmod(group, self.across)[::-1]
+        return [shader.opaque(at, ANY) for at in _unfold(shader, shader.index(group), self.across, (self, "across"))]
 
     def texels(self, position: Sequence[np.ndarray]) -> tuple[np.ndarray, ...]:
         """What `locate` does in a shader, for arrays of indices: the column, row, layer and lane of each element."""
@@ -301,6 +322,11 @@ class Packed:
         left = (group % self.across * self._tile[0] + left) * side + member % 2
         top = (group // self.across * self._tile[1] + top) * side + member // 2
         return left, top, np.asarray(np.ravel_multi_index(within, self.block)), lane
+
+    def numbers(self) -> tuple[int, ...]:
+        """The layout as glsl/any_layout.glsl takes it."""
+        sizes = *self._others[-2:], *self._cells[1:], *self._tile
+        return *self.block, self.channels, *self.quad, math.isqrt(self.quad.texels), *sizes, self.across, 0
 
     def member(self, shader: Shader) -> Index:
         """Which of its quad's four fragments this is, row by row."""
@@ -320,16 +346,18 @@ class Packed:
             left, top = shader.let("int", f"{left} >> 1"), shader.let("int", f"{top} >> 1")
         items, rows, columns = self._cells
         tile_x = tile_y = item = "0"
-        if self.across > 1:
+        any_tiles = shader.general and not same(self.groups, 1)
+        if self.across > 1 or any_tiles:
             tile_x, left = shader.split(left, self._tile[0], self.across, (self, 0))
-        if self.groups > self.across:
+        if most(self.groups) > self.across or any_tiles:
             tile_y, top = shader.split(top, self._tile[1], self.groups, (self, 1))
         if self.fold:
             address = shader.let("int", f"({top}) * {shader.size(self.fold, (self, 'fold'))} + {left}")
             top, left = shader.split(address, columns, items * rows, (self, "columns"))
-        if items > 1:
+        if most(items) > 1:
             item, top = shader.split(shader.let("int", top), rows, items, (self, "rows"))
-        group = shader.opaque(f"{tile_y} * {self.across} + {tile_x}", self.groups)
+        across = shader.size(self.across, (self, "across")) if any_tiles else self.across
+        group = shader.opaque(f"{tile_y} * {across} + {tile_x}", ANY if any_tiles else self.groups)
         y, x = shader.opaque(top, rows), shader.opaque(left, columns)
         return Cell(shader.opaque(item, items), group * self.span.slices, y * self.span.height, x * self.span.width)
 
@@ -341,7 +369,7 @@ class Packed:
 
     def lanes(self, cell: Cell, slice_: int = 0, y: int = 0, x: int = 0) -> Lanes:
         """The elements of one texel of a block."""
-        live = min(4, self.channels - 4 * slice_) if self.groups == self.quad.slices == 1 else 4
+        live = lanes_in(self.channels - 4 * slice_) if same(self.groups, 1) and self.quad.slices == 1 else 4
         first = (cell.slice + slice_) * 4
         return tuple(self.position(cell.item, first + lane, cell.y + y, cell.x + x) for lane in range(live))
 

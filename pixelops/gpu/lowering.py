@@ -5,13 +5,12 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pixelops.gpu.fusion import MOST_NODES
 from pixelops.gpu.kernels.choice import Layer
 from pixelops.gpu.kernels.conv import THREE, ConvKernel, ConvProblem
 from pixelops.gpu.node import (
-    COPY,
     TRANSFER,
     Concat,
     Constant,
@@ -19,16 +18,16 @@ from pixelops.gpu.node import (
     MatMul,
     Node,
     Parts,
-    constant_node,
     copy_node,
     view_node,
+    with_inputs,
 )
 from pixelops.gpu.packing import axis_after
 from pixelops.ops.core.primitives import Formula
 from pixelops.ops.core.views import Pad, Repeat, Slice
+from pixelops.support.sizes import counted, hint, is_open, same, typical
 
 MOST_PARTS = 4  # each needs a copy of the kernel's loop
-FEW_WEIGHTS = 4096
 HEAVY = 256  # weights for each input channel, beside which a copy of the input is cheap
 AROUND = ((0, 0), (0, 0), (1, 1), (1, 1))
 TWICE = Repeat((1, 1, 2, 2))
@@ -40,7 +39,7 @@ class Convolve(Conv):
 
     kernel: ConvKernel
     problem: ConvProblem
-    weights: Node  # as the model has them, to check the kernel with
+    weights: Node = field(compare=False)  # as the model has them, to check the kernel with
 
 
 def conv_problem(conv: Conv, x: Node, w: Node) -> ConvProblem:
@@ -49,7 +48,14 @@ def conv_problem(conv: Conv, x: Node, w: Node) -> ConvProblem:
     height, width = conv.windows.positions((height, width))
     enlarged = conv.windows == THREE and _enlarged_source(x) is not None
     guarded = isinstance(x.op, Pad) and x.op.mode == "constant"
-    sizes = math.prod(batch), w.shape[1], w.shape[0], height, width
+    # Any kernel is right for any size, so the sizes at hand will do to choose by.
+    sizes = (
+        hint(math.prod(batch)),
+        int(w.shape[1]),
+        int(w.shape[0]),
+        hint(height),
+        typical(width) if same(height, 1) else hint(width),
+    )
     return ConvProblem(*sizes, conv.windows, conv.group, fixed, enlarged, guarded)
 
 
@@ -66,16 +72,16 @@ def _heart(x: Node) -> Node | None:
         if isinstance(node.op, Conv):
             return node
         if isinstance(node.op, Formula):
-            queue += [y for y in node.inputs if y.shape == x.shape]
+            queue += [y for y in node.inputs if same(y.shape, x.shape)]
     return None
 
 
 def _enlarged_source(x: Node) -> Node | None:
     """If `x` is a picture enlarged twice and then padded by one, the same with the padding done first."""
-    if not (isinstance(x.op, Pad) and x.op.widths == AROUND and x.inputs[0].op == TWICE):
+    if not (isinstance(x.op, Pad) and same(x.op.widths, AROUND) and x.inputs[0].op == TWICE):
         return None
     padding = Pad(AROUND, "edge" if x.op.mode == "reflect" else x.op.mode, x.op.value)
-    inner = Slice((*map(range, x.shape[:2]), *(range(1, size + 1) for size in x.shape[2:])))
+    inner = Slice(tuple(counted(int(axis > 1), size) for axis, size in enumerate(x.shape)))
     return view_node(x.inputs[0].inputs[0], padding, TWICE, inner)
 
 
@@ -96,7 +102,7 @@ def lower(order: Sequence[Node], kernels: Mapping[Node, ConvKernel]) -> dict[Nod
 
     def matrix(x: Node) -> Node:
         if isinstance(x.op, Constant):
-            return _narrow(constant_node(x.op.array))
+            return Node(x.op, (), x.shape, x.dtype)
         last = len(x.shape) - 1
         return x if x.axis == last - 1 else packed(x, last)
 
@@ -112,14 +118,11 @@ def lower(order: Sequence[Node], kernels: Mapping[Node, ConvKernel]) -> dict[Nod
                 heavy=w.size >= HEAVY * x.shape[op.axis],
             )
             table = kernel.arrange(problem, w)
-            table = _narrow(table if isinstance(table.op, Constant) else copy_node(table, 2))
-            op, inputs = Convolve(op.windows, op.group, op.axis, kernel, problem, w), [x, table]
+            table = table if isinstance(table.op, Constant) else copy_node(table, 2)
+            op, inputs = Convolve(op.windows, op.group, op.axis, kernel, problem, w, partial=op.partial), [x, table]
         elif isinstance(op, MatMul):
             inputs = [matrix(x) for x in inputs]
-        new = lowered[node] = Node(op, inputs, node.shape, node.dtype) if inputs else node
-        new.wide = node.wide
-        if op is COPY or op is TRANSFER:
-            new.axis = node.axis
+        lowered[node] = with_inputs(node, inputs, op) if inputs else node
     return lowered
 
 
@@ -131,16 +134,12 @@ def _settle(x: Node, axis: int) -> bool:
 
 
 def _leaves_whole(x: Node, axis: int) -> bool:
-    return x.shape[axis] == x.inputs[0].shape[axis] and axis_after(x.op, x.inputs[0].shape, axis) == axis
+    return same(x.shape[axis], x.inputs[0].shape[axis]) and axis_after(x.op, x.inputs[0].shape, axis) == axis
 
 
 def _parts(x: Node, axis: int) -> Sequence[Node]:
     """The parts of a concatenation, if they are few and each starts on a new slice."""
-    whole = x.op == Concat(axis) and len(x.inputs) <= MOST_PARTS and all(y.shape[axis] % 4 == 0 for y in x.inputs[:-1])
-    return x.inputs if whole else ()
-
-
-def _narrow(weights: Node) -> Node:
-    """Unlike other constants, weights are stored at the working precision, unless they are too few to matter."""
-    weights.wide = weights.size <= FEW_WEIGHTS
-    return weights
+    whole = (
+        x.op == Concat(axis) and len(x.inputs) <= MOST_PARTS and all(same(y.shape[axis] % 4, 0) for y in x.inputs[:-1])
+    )
+    return x.inputs if whole and not is_open([y.shape[axis] for y in x.inputs]) else ()

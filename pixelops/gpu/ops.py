@@ -15,18 +15,23 @@ from pixelops import limits
 from pixelops.cpu.ops import CPUOps, check_conv, check_indices, check_matmul
 from pixelops.gl.context import CURRENT, open_context
 from pixelops.gl.memory import checked_limit
-from pixelops.gpu import composites
+from pixelops.gpu import composites, size_arithmetic
 from pixelops.gpu.engine import Engine
 from pixelops.gpu.layout import fits
-from pixelops.gpu.node import Gather, Node, constant_node, copy_node, view_node
+from pixelops.gpu.node import KEEP_DIGITS, Gather, Node, Scalar, constant_node, copy_node, view_node
+from pixelops.gpu.origins import origin
 from pixelops.gpu.pool import TexturePool
 from pixelops.gpu.reductions import reduction
+from pixelops.gpu.size_arithmetic import MOST_NUMBERS, are_sizes
 from pixelops.gpu.tensor import NARROW, TRACE, WIDE, DeviceTensor, NeedsValues, fits_shaders
+from pixelops.ops.core.arguments import broadcast
 from pixelops.ops.core.primitives import Formula, Reduction, Widths
 from pixelops.ops.core.registry import as_tensor
-from pixelops.ops.core.views import Pad, Reshape, View, Windows
+from pixelops.ops.core.tables import Table
+from pixelops.ops.core.views import Pad, Reshape, View, Windows, is_fixed
 from pixelops.support.errors import DeviceError, InputError
-from pixelops.support.tensor import HostTensor, Tensor, constant, is_float
+from pixelops.support.sizes import is_open
+from pixelops.support.tensor import HostTensor, SizeTensor, Tensor, constant, is_float
 
 LONGEST_BACKLOG = 256  # pending nodes in a row
 MOST_CHECKS = 16
@@ -127,7 +132,10 @@ class GPUPixelOps(CPUOps):
                 raise InputError("This Tensor belongs to another GPUPixelOps. Move it here with ops.tensor(x).")
             return x.node
         node = self._host_nodes.get(x)
-        if node is None:
+        if node is None and isinstance(x, SizeTensor):
+            scalars = [Node(Scalar(number), (), (1,), x.dtype) for number in x.numbers()]
+            node = self._host_nodes[x] = view_node(composites.concat(scalars, 0), Reshape(x.shape))
+        elif node is None:
             # While tracing, all that depends on an input is a stand-in, so any real array is fixed.
             fixed = x.constant or TRACE.get()
             node = constant_node(x.array) if fixed else self.engine.input(x.shape, x.dtype, x.array)
@@ -167,7 +175,15 @@ class GPUPixelOps(CPUOps):
         return fits_shaders(x) and fits(x.shape, None, self.engine.context.limits.texture_side)
 
     def _in_shaders(self, *tensors: Tensor) -> bool:
-        return not all(x.constant for x in tensors) and all(x.size and self.holds(x) for x in tensors)
+        known = all(x.constant and type(x) is not SizeTensor for x in tensors)
+        return not known and all(x.size and self.holds(x) for x in tensors)
+
+    @staticmethod
+    def _below(node: Node, limit: int) -> bool:
+        """Whether all its integers are known to be of a smaller magnitude."""
+        trace = TRACE.get()
+        largest = origin(node, trace.origins).largest if trace and trace.open else None
+        return largest is not None and largest < limit
 
     def _combines(self, kind: Reduction, *tensors: Tensor) -> bool:
         """Sums and products in a shader wrap at 32 bits."""
@@ -182,16 +198,21 @@ class GPUPixelOps(CPUOps):
         return [x if x.constant else constant(np.broadcast_to(np.zeros((), x.dtype), x.shape)) for x in tensors]
 
     def _on_host(self, what: str, tensors: Sequence[Tensor], *, random: bool = False) -> None:
-        if TRACE.get() and (random or not all(x.constant for x in tensors)):
-            raise NeedsValues
+        if (trace := TRACE.get()) and (random or not all(x.constant for x in tensors)):
+            raise NeedsValues if random else trace.interruption(tensors)
         super()._on_host(what, tensors, random=random)
 
     def _keep_digits(self, x: Tensor) -> Tensor:
-        node = x.node if isinstance(x, DeviceTensor) else None
-        while node:
-            node.wide = True
-            node = node.inputs[0] if isinstance(node.op, Reshape) else None
-        return x
+        return self._map(KEEP_DIGITS, [x], x.dtype) if isinstance(x, DeviceTensor) and self.precision == "fp16" else x
+
+    def _table(self, table: Table) -> Tensor:
+        trace, small = TRACE.get(), table.dtype in NARROW or (table.dtype in WIDE and cast(int, table.largest) < 2**31)
+        if not trace or not is_open(table.arguments) or not small or not math.prod(table.shape):
+            return super()._table(table)
+        if table not in trace.tables:
+            trace.tables[table] = self.engine.input(table.shape, table.dtype)
+            trace.tables[table].source = table
+        return self._result(trace.tables[table]) or super()._table(table)
 
     def _settle(self, tensors: Sequence[Tensor]) -> None:
         if not TRACE.get():
@@ -204,10 +225,13 @@ class GPUPixelOps(CPUOps):
         dtype = np.dtype(dtype)
         dtypes = {dtype, *(x.dtype for x in operands)}
         form = formula.glsl if any(is_float(x.dtype) for x in operands) else formula.integer
-        if form and dtypes <= (NARROW | WIDE if formula.exact else NARROW) and self._in_shaders(*operands):
-            shapes = {x.shape for x in operands} - {()}
-            shape = np.broadcast_shapes(*shapes) if len(shapes) != 1 else shapes.pop()
-            if y := self._result(Node(formula, [self.node_of(x) for x in operands], shape, dtype)):
+        if are_sizes(*operands) and (y := size_arithmetic.mapped(formula, operands, dtype)):
+            return y
+        safe = formula.exact or dtypes <= NARROW
+        if form and dtypes <= NARROW | WIDE and (safe or TRACE.get()) and self._in_shaders(*operands):
+            shape = broadcast(formula.name, *(x.shape for x in operands))
+            node = Node(formula, [self.node_of(x) for x in operands], shape, dtype)
+            if (safe or self._below(node, 2**31)) and (y := self._result(node)):
                 return y
         return super()._map(formula, self._unread(*operands), dtype)
 
@@ -217,21 +241,39 @@ class GPUPixelOps(CPUOps):
         if not math.prod(shape):
             return constant(np.empty(shape, x.dtype))
         wide_fill = isinstance(view, Pad) and x.dtype in WIDE and not -(2**31) <= view.value < 2**31
-        if not wide_fill and self._in_shaders(x) and (y := self._result(view_node(self.node_of(x), view))):
+        fixed = not TRACE.get() or is_fixed(view)
+        if fixed and are_sizes(x) and not isinstance(view, Pad) and math.prod(shape) <= MOST_NUMBERS:
+            return size_arithmetic.moved(view.numpy, [x])
+        in_shaders = self._in_shaders(x) if fixed else x.size and self.holds(x)
+        if in_shaders and not wide_fill and (y := self._result(view_node(self.node_of(x), view))):
             return y
-        return super()._view(self._unread(x)[0], view)
+        y = super()._view(self._unread(x)[0], view)
+        if fixed and TRACE.get() and type(x) is HostTensor and x.size:  # so that a plan knows whose weights these are
+            self._host_nodes[y] = view_node(self.node_of(x), view)
+        return y
 
     @_in_turn
     def _concat(self, parts: Sequence[Tensor], axis: int) -> Tensor:
         filled = [part for part in parts if part.size]
+        if are_sizes(*filled):
+            return size_arithmetic.moved(lambda *places: np.concatenate(places, axis), filled)
         if self._in_shaders(*filled) and (y := self._result(composites.concat([*map(self.node_of, filled)], axis))):
             return y
         return super()._concat(filled or self._unread(*parts), axis)
 
     @_in_turn
     def _gather(self, x: Tensor, indices: Tensor, axis: int, *, along: bool = False, trusted: bool = False) -> Tensor:
+        if (
+            are_sizes(x, indices)
+            and type(x) is SizeTensor
+            and type(indices) is HostTensor
+            and indices.size
+            and not along
+        ):
+            check_indices(int(indices.array.min()), int(indices.array.max()), x.shape[axis])
+            return size_arithmetic.moved(lambda places: np.take(places, indices.array, axis), [x])
         if self._in_shaders(x, indices):
-            checked, wraps = trusted, not trusted
+            checked, wraps = trusted or self._below(self.node_of(indices), x.shape[axis]), not trusted
             if isinstance(indices, HostTensor) and not trusted:
                 low = int(indices.array.min())
                 check_indices(low, int(indices.array.max()), x.shape[axis])
@@ -244,6 +286,8 @@ class GPUPixelOps(CPUOps):
 
     @_in_turn
     def _reduce(self, kind: Reduction, x: Tensor, axes: Sequence[int]) -> Tensor:
+        if are_sizes(x) and (y := size_arithmetic.reduced(kind, x, axes)):
+            return y
         if self._combines(kind, x) and (y := self._in_steps(reduction(kind, self.node_of(x), sorted(axes)), x)):
             return y
         return super()._reduce(kind, self._unread(x)[0], axes)

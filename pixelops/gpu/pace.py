@@ -18,6 +18,7 @@ PIECE = 0.05  # seconds. A Raspberry Pi resets its GPU after 0.5, and Windows af
 SLOWEST_RATE = 1e9  # multiplies a second, until some have been timed
 CAUTION = 8  # how many times slower than the fastest so far an unknown step may be
 TIMINGS = 2  # for each step. Drivers finish compiling during the first.
+OUTGROWN = 4  # times the work that a step was timed on, from which it is timed again
 SHORTEST_SAMPLE = 5e-4  # seconds
 MOST_DRIFT = 8
 STAYS_AWAKE = 1.0  # seconds
@@ -52,7 +53,8 @@ class Pace:
         self._sent: Fence | None = None  # after the last piece of a long run
 
     def estimate(self, step: Step) -> float:
-        return step.seconds * self.drift if step.seconds else step.work / self.rate
+        timing = step.timing
+        return step.work * (timing.seconds * self.drift / timing.work if timing.seconds else 1 / self.rate)
 
     def is_brief(self, plan: Plan) -> bool:
         """Whether it may be issued whole. Once it is known to be, asking costs next to nothing."""
@@ -95,10 +97,10 @@ class Pace:
 
     def wants_timing(self, step: Step) -> bool:
         """A software rasteriser draws on the game's own processors, so waiting for it costs nothing."""
-        return step.timings < TIMINGS or self.context.software
+        return step.timing.count < TIMINGS or step.work > OUTGROWN * step.timing.trusted or self.context.software
 
     def _time(self, entry: Entry, strips: int, draw: Callable[[], object]) -> None:
-        step = entry.step
+        step, timing = entry.step, entry.step.timing
         self.context.gl.finish()
         began = time.perf_counter()
         draw()
@@ -106,10 +108,10 @@ class Pace:
         seconds = max(time.perf_counter() - began, 1e-7) / self.drift
         self._unsent = 0.0
         entry.seconds += seconds
-        step.seconds = seconds * step.strips / strips
-        self.rate = max(self.rate, step.work / step.seconds / CAUTION)
+        timing.seconds, timing.work = seconds * step.strips / strips, step.work
+        self.rate = max(self.rate, step.work / timing.seconds / CAUTION)
         if not entry.left:
-            step.seconds, step.timings = entry.seconds, step.timings + 1
+            timing.seconds, timing.count, timing.trusted = entry.seconds, timing.count + 1, step.work
 
     def _end_piece(self) -> None:
         """Submit it, and wait for the one before. The GPU stays busy, and Ctrl-C finds no long queue."""

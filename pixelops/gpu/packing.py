@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import math
 
-from pixelops.ops.core.views import Expand, Pad, Permute, Repeat, Reshape, Slice, View
+from pixelops.ops.core.views import Expand, Pad, Permute, Repeat, Reshape, Slice, View, is_padded
+from pixelops.support.sizes import most, same, typical
 from pixelops.support.tensor import Shape
 
 
 def default_axis(shape: Shape) -> int:
     """The channels of a picture, or else the last axis that nearly fills a texel."""
-    if len(shape) >= 4 and shape[1] >= 3:
+    if len(shape) >= 4 and typical(shape[1]) >= 3:
         return 1
-    return max(range(len(shape)), key=lambda axis: (min(shape[axis], 3), axis), default=0)
+    return max(range(len(shape)), key=lambda axis: (min(typical(shape[axis]), 3), axis), default=0)
 
 
 def axis_after(view: View, source: Shape, axis: int) -> int | None:
@@ -22,13 +23,13 @@ def axis_after(view: View, source: Shape, axis: int) -> int | None:
             return order.index(axis)
         case Expand(shape):
             moved = axis + len(shape) - len(source)
-            return moved if shape[moved] == source[axis] else None
+            return moved if same(shape[moved], source[axis]) else None
         case Slice(ranges):
-            return axis if ranges[axis].step == 1 and ranges[axis].start % 4 == 0 else None
+            return axis if ranges[axis].step == 1 and same(ranges[axis].start % 4, 0) else None
         case Repeat(factors):
-            return axis if factors[axis] == 1 else None
+            return axis if same(factors[axis], 1) else None
         case Pad(widths):
-            return None if any(widths[axis]) else axis
+            return None if is_padded(widths[axis]) else axis
         case Reshape(shape):
             return _axis_after_reshape(source, shape, axis)
     return axis if axis < len(source) - len(view.size) else None
@@ -37,7 +38,11 @@ def axis_after(view: View, source: Shape, axis: int) -> int | None:
 def _axis_after_reshape(source: Shape, shape: Shape, axis: int) -> int | None:
     stride = math.prod(source[axis + 1 :])
     for moved, size in enumerate(shape):
-        whole_texels = size % 4 == source[axis] % 4 == 0
-        if math.prod(shape[moved + 1 :]) == stride and size > 1 and (size == source[axis] or whole_texels):
+        whole_texels = same((size % 4, source[axis] % 4), (0, 0))
+        if (
+            same(math.prod(shape[moved + 1 :]), stride)
+            and most(size) > 1
+            and (same(size, source[axis]) or whole_texels)
+        ):
             return moved
     return None

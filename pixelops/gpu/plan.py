@@ -1,26 +1,24 @@
-"""A plan: a flat list of steps over numbered textures, ready to be replayed."""
+"""A plan bound to sizes: a flat list of steps over numbered textures, ready to be replayed."""
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import moderngl
 import numpy as np
 
 from pixelops.gl.programs import Program
 from pixelops.gl.texture import BufferTexture, Spec, Texture
-from pixelops.gpu.index import ceil_div
-from pixelops.gpu.layout import Viewport
+from pixelops.gpu.description import Description, PlannedStep, Result
 from pixelops.gpu.node import Stored
 from pixelops.gpu.pool import Lease, TexturePool
+from pixelops.support.sizes import ceil_div
 
 STRIP = 4  # texels. A draw is split only between the blocks of pixels that rasterisers work on.
 SUBMISSIONS = frozenset((2, 6, 14, 30, 62))  # steps. Left to itself, a driver keeps the GPU waiting for a full buffer.
-TEXEL_MULTIPLIES = 100  # what fetching and storing one texel is worth
 
 
 def spec_of(stored: Stored) -> Spec:
@@ -31,7 +29,7 @@ class Pass(NamedTuple):
     """One draw. Its viewport may be drawn in parts."""
 
     calls: list[Callable[[], object]]  # what to set first
-    viewport: Viewport
+    viewport: Sequence[int]
     render: Callable[[], object]
 
     @property
@@ -49,36 +47,50 @@ class Pass(NamedTuple):
 
 
 @dataclass
+class Timing:
+    """How long a step took when it was last measured. All sizes share it."""
+
+    seconds: float = 0.0
+    work: int = 1  # at the size that took those seconds
+    count: int = 0  # of timings of the whole step
+    trusted: int = 0  # the work in the last of those
+
+
+Bindings = tuple[int, list[tuple[int, int]]]  # the layers to attach, or 0 if they are; texture units and textures
+
+
+@dataclass(slots=True)
 class Step:
     """The draws that fill one tensor."""
 
-    label: str
-    multiplies: int
-    target: int
-    layers: int
-    attached: int  # layers: more than its own to keep the framebuffer of the steps beside it, 0 if that is bound
-    sources: list[tuple[int, int]]  # texture unit and texture
+    planned: PlannedStep
+    values: Sequence[Any]  # of the plan's tape
+    all_programs: Sequence[Program]
+    timing: Timing
+    changes: Bindings  # since the step before
     uniforms: list[Callable[[], object]]  # calls that serve every pass
     passes: list[Pass]
-    weights: tuple[int, moderngl.Buffer, int, int, tuple[int, int]] | None = None  # to copy to the uniform block
-    reads: int = 1  # about how many, for each texel, apart from a kernel's
-    programs: Sequence[Program] = ()  # held so that other plans find them
-    seconds: float = 0.0  # as they were last measured
-    timings: int = 0
-    waits: bool = False  # for the draws before it, which the driver cannot know that it depends on
-
-    @functools.cached_property
-    def strips(self) -> int:
-        return sum(one.strips for one in self.passes)
+    weights: tuple[int, moderngl.Buffer, int, int, tuple[int, ...]] | None  # to copy to the uniform block
 
     @property
-    def fragments(self) -> int:
-        return sum(width * height for _, (_, _, width, height), _ in self.passes)
+    def label(self) -> str:
+        return f"{self.planned.name} {tuple(self.values[slot] for slot in self.planned.shape)}"
 
-    @functools.cached_property
+    @property
+    def programs(self) -> list[Program]:
+        return [self.all_programs[uniforms.program] for uniforms in self.planned.uniforms]
+
+    @property
+    def multiplies(self) -> int:
+        return self.values[self.planned.multiplies]
+
+    @property
     def work(self) -> int:
-        """In multiplies, or what is worth as much."""
-        return self.multiplies + TEXEL_MULTIPLIES * self.reads * self.layers * self.fragments
+        return self.values[self.planned.work]
+
+    @property
+    def strips(self) -> int:
+        return sum(one.strips for one in self.passes)
 
     def part(self, first: int, end: int) -> Step:
         """The step that draws only these strips, counted through all the passes."""
@@ -91,17 +103,20 @@ class Step:
             first, end = first - one.strips, end - one.strips
         return replace(self, passes=passes)
 
-    def run(self, textures: Sequence[Texture]) -> None:
+    def run(self, textures: Sequence[Texture], in_a_row: bool = False) -> None:
+        """`in_a_row` says that nothing has been bound since the step before."""
+        planned = self.planned
+        attached, sources = self.changes if in_a_row else (planned.attached, planned.sources)
         if self.weights:
             source, *destination = self.weights
             textures[source].copy_to(*destination)  # type: ignore[arg-type]
-        target = textures[self.target]
+        target = textures[planned.target]
         gl = target.context.raw
-        if self.attached:
-            target.target(self.attached)
-        if self.waits:
+        if attached:
+            target.target(attached)
+        if planned.waits:
             gl.texture_barrier()
-        for unit, source in self.sources:
+        for unit, source in sources:
             textures[source].use(unit)
         for call in self.uniforms:
             call()
@@ -112,41 +127,29 @@ class Step:
             render()
 
 
-RunStep = Callable[[Step, Sequence[Texture]], None]
+RunStep = Callable[..., None]  # takes a step, and the arguments of its `run`
 
 
-class Result(NamedTuple):
-    stored: Stored
-    texture: int
-    wide: bool
+class Loaded(Protocol):
+    """What all the sizes of a plan share."""
+
+    description: Description
+    constants: list[Texture | BufferTexture]
 
 
 @dataclass
 class Plan:
-    """Textures are numbered in the order: inputs, constants, those from the pool."""
-
+    loaded: Loaded
     inputs: list[Spec]
-    constants: list[Texture | BufferTexture]
+    widths: list[int]  # of the rows in which each input is uploaded
     pooled: list[Spec]
     steps: list[Step]
-    results: dict[int, Result]  # by the node's place in the graph
+    results: dict[int, Result]
 
     def __post_init__(self) -> None:
-        self.draws = sum(len(step.passes) for step in self.steps)
+        self.constants, self.draws = self.loaded.constants, len(self.loaded.description.viewports) // 4
         self.seconds = math.inf  # an estimate, kept by Pace
         self._kept = {result.texture for result in self.results.values()}
-
-    @functools.cached_property
-    def _in_a_row(self) -> list[Step]:
-        """The steps, less the binding of what the earlier ones leave bound."""
-        steps, units, framebuffer = [], dict[int, int](), None
-        for step in self.steps:
-            bound = framebuffer == (step.target, step.attached) and not step.weights
-            sources = [(unit, source) for unit, source in step.sources if units.get(unit) != source]
-            steps.append(replace(step, sources=sources, attached=0 if bound else step.attached))
-            units.update(sources)
-            framebuffer = step.target, step.attached
-        return steps
 
     @property
     def memory(self) -> int:
@@ -160,7 +163,7 @@ class Plan:
         leases = [Lease(pool, texture) for texture in borrowed]
         textures: list = [getattr(source, "texture", None) for source in sources]
         for number, texture in zip(arrays, borrowed[len(self.pooled) :], strict=True):
-            texture.write(sources[number], self.inputs[number].width)  # type: ignore[arg-type]
+            texture.write(sources[number], self.widths[number])  # type: ignore[arg-type]
             textures[number] = texture
         return textures + self.constants + borrowed, leases
 
@@ -177,8 +180,8 @@ class Plan:
     ) -> dict[int, Lease]:
         """Issue every draw, and give the result textures by their numbers. The context must be current."""
         textures, leases = self.bind(pool, sources)
-        for number, step in enumerate(self._in_a_row):
+        for number, step in enumerate(self.steps):
             if number in SUBMISSIONS:
                 pool.context.raw.flush()
-            run_step(step, textures)
+            run_step(step, textures, True)
         return self.kept(leases)

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from pixelops.gl.programs import CompileError
 from pixelops.gl.texture import BYTES, FLOAT16, FLOAT32, INT32, Format
-from pixelops.gpu.allocation import assign, keep_framebuffers
-from pixelops.gpu.draws import Draw, write_draw
+from pixelops.gpu.allocation import assign
+from pixelops.gpu.binding import LoadedPlan
+from pixelops.gpu.describing import Describer
+from pixelops.gpu.draws import Draw, KernelError, Writer
 from pixelops.gpu.fusion import fuse, loops
 from pixelops.gpu.kernels.conv import ConvKernel
 from pixelops.gpu.kernels.matmul import matmul_block
@@ -16,10 +22,12 @@ from pixelops.gpu.layout import SINGLE, Block, Flat, Layout, Packed
 from pixelops.gpu.lowering import Convolve, lower
 from pixelops.gpu.node import TRANSFER, Gather, Node, Parts, Stored, in_order
 from pixelops.gpu.packing import default_axis
-from pixelops.gpu.plan import Plan, Result, spec_of
+from pixelops.gpu.plan import Plan, spec_of
+from pixelops.gpu.precision import wide_nodes
 from pixelops.gpu.resources import Resources
-from pixelops.gpu.tables import Table
 from pixelops.ops.core.views import Pad, Slice, Windows
+from pixelops.support.sizes import at_hand, hint
+from pixelops.support.symbols import Symbols
 from pixelops.support.tensor import Shape, is_float
 
 MOST_SAMPLERS = 16
@@ -31,8 +39,11 @@ Review = Callable[[Plan, Sequence[Draw], Mapping[Node, Stored]], object]
 
 def flat(shape: Shape, dtype: np.dtype, texture_side: int) -> Stored:
     """How a tensor crosses the bus."""
-    as_bytes = dtype in ("uint8", "bool")
-    return Stored(Flat.of(shape, texture_side), BYTES if as_bytes else FLOAT32 if is_float(dtype) else INT32)
+    return Stored(Flat.of(shape, texture_side), _on_the_bus(dtype))
+
+
+def _on_the_bus(dtype: np.dtype) -> Format:
+    return BYTES if dtype in ("uint8", "bool") else FLOAT32 if is_float(dtype) else INT32
 
 
 def make_plan(
@@ -42,8 +53,13 @@ def make_plan(
     wanted: Collection[Node],
     kernels: Mapping[Node, ConvKernel],
     review: Review | None = None,
+    symbols: Symbols | None = None,
+    general: bool = False,
 ) -> Plan:
-    """Plan the nodes of `order`. Those in `wanted` are results too, if they get a texture anyway."""
+    """Plan the nodes of `order`. Those in `wanted` are results too, if they get a texture anyway.
+
+    The plan comes bound to the sizes at hand. `symbols` are the open sizes, and a `general` plan has fewer programs.
+    """
     lowered = lower(order, kernels)
     roots = [lowered[node] for node in outputs]
     graph = in_order(roots)
@@ -52,36 +68,60 @@ def make_plan(
     inputs = [node for node in order if isinstance(node.op, Stored)]
     stored = {node: node.op for node in inputs}
     layouts = _choose_layouts(graph, hearts, resources)
-    results = {place: lowered[node] for place, node in enumerate(order) if node in outputs or node in wanted}
-    results = {place: node for place, node in results.items() if node in hearts}
-    targets = {node: Stored(layouts[node], _format(node, layouts[node], resources)) for node in hearts}
+    results = {number: lowered[node] for number, node in enumerate([*outputs, *wanted]) if lowered[node] in hearts}
+    wide = wide_nodes(graph) if resources.half else set()
+    halves = set(graph) - wide if resources.half else set()
+    writer = Writer(resources, stored, halves, general)
+    targets = {
+        node: Stored(layouts[node], _format(node, layouts[node], node in halves), wide=node in wide) for node in hearts
+    }
     specs = {node: spec_of(target) for node, target in targets.items()}
     pooled, homes = assign(specs, _reads(graph, hearts), set(results.values()), limits)
-    draws = []
+    draws: list[Draw] = []
+    started = []
     for node, heart in hearts.items():
         target = targets[node]._replace(origin=homes[node].origin)
-        draws.append(write_draw(resources, node, heart, target, stored))
+        draws.append(writer.draw(node, heart, target))
         stored[node] = target
-
-    tables = {x: resources.texture(x) for draw in draws for x in draw.samplers if isinstance(x, Table)}
-    constants = list(dict.fromkeys(tables.values()))
-    places = {texture: len(inputs) + place for place, texture in enumerate(constants)}
-    numbers: dict[Node | Table, int] = {node: number for number, node in enumerate(inputs)}
-    numbers.update({table: places[texture] for table, texture in tables.items()})
-    numbers.update({node: len(inputs) + len(constants) + home.texture for node, home in homes.items()})
-    steps = [draw.step(numbers) for draw in draws]
-    if limits.barriers:
-        keep_framebuffers(steps)
-    plan = Plan(
-        [spec_of(node.op) for node in inputs],
-        constants,
-        pooled,
-        steps,
-        {place: Result(stored[node], numbers[node], node.wide) for place, node in results.items()},
+        with _blaming(draws):  # the driver compiles while the next are written
+            started += [resources.programs.start(text.source) for text in draws[-1].texts]
+    description = Describer(symbols or Symbols(), draws, stored, homes).describe(
+        pooled, results, barriers=limits.barriers
     )
+    with _blaming(draws):
+        plan = LoadedPlan(resources, description).bind(description.tape.start)
     if review:
-        review(plan, draws, stored)
+        review(plan, *(_at_hand(graph, inputs, draws, stored) if description.tape.inputs else (draws, stored)))
     return plan
+
+
+@contextmanager
+def _blaming(draws: Sequence[Draw]) -> Iterator[None]:
+    """A shader that does not compile is its kernel's fault, if it has one."""
+    try:
+        yield
+    except CompileError as error:
+        for draw in draws:
+            if draw.kernel and any(text.source.text == error.source for text in draw.texts):
+                raise KernelError(draw.kernel, str(error)) from error
+        raise
+
+
+def _at_hand(
+    graph: Sequence[Node], inputs: Sequence[Node], draws: Sequence[Draw], stored: Mapping[Node, Stored]
+) -> tuple[list[Draw], dict[Node, Stored]]:
+    """The draws and their tensors with plain sizes, which NumPy can work with."""
+    twins: dict[Any, Any] = {}
+    for node in (*inputs, *graph):
+        if node not in twins:
+            twins[node] = Node(at_hand(node.op), [twins[x] for x in node.inputs], at_hand(node.shape), node.dtype)
+    plain = [
+        replace(
+            draw, node=twins[draw.node], heart=twins.get(draw.heart), samplers=[twins.get(x, x) for x in draw.samplers]
+        )
+        for draw in draws
+    ]
+    return plain, {twins[node]: at_hand(place) for node, place in stored.items()}
 
 
 def _reads(graph: Sequence[Node], drawn: Collection[Node]) -> dict[Node, set[Node]]:
@@ -92,12 +132,10 @@ def _reads(graph: Sequence[Node], drawn: Collection[Node]) -> dict[Node, set[Nod
     return {node: found[node] for node in drawn}
 
 
-def _format(node: Node, layout: Layout, resources: Resources) -> Format:
+def _format(node: Node, layout: Layout, half: bool) -> Format:
     if isinstance(layout, Flat):
-        return flat(node.shape, node.dtype, resources.context.limits.texture_side).format
-    if not is_float(node.dtype):
-        return INT32
-    return FLOAT16 if resources.half and not node.wide else FLOAT32
+        return _on_the_bus(node.dtype)
+    return INT32 if not is_float(node.dtype) else FLOAT16 if half else FLOAT32
 
 
 def _choose_layouts(graph: Sequence[Node], hearts: dict[Node, Node | None], resources: Resources) -> dict[Node, Layout]:
@@ -119,7 +157,7 @@ def _choose_layouts(graph: Sequence[Node], hearts: dict[Node, Node | None], reso
             layouts[node] = Flat.of(node.shape, limits.texture_side)
             continue
         if heart is None:
-            shares = node in sharing and len(node.shape) == 4 and node.size >= LARGE
+            shares = node in sharing and len(node.shape) == 4 and hint(node.size) >= LARGE
             block, quad = asked.get(node, (Block(1, 2, 2) if shares else SINGLE, SINGLE))
             crowded = block.texels > limits.block_texels or (node in sharing and not limits.family.timed)
             if node in looping or crowded:
@@ -135,7 +173,7 @@ def _choose_layouts(graph: Sequence[Node], hearts: dict[Node, Node | None], reso
 
 def _shares_reads(node: Node) -> bool:
     """Neighbouring pixels of a pool read much the same inputs, and those of a Resize the same tables."""
-    return isinstance(node.op, Windows | Gather) and node.size > node.inputs[0].size
+    return isinstance(node.op, Windows | Gather) and hint(node.size) > hint(node.inputs[0].size)
 
 
 def _draws_with(test: Callable[[Node], object], graph: Sequence[Node], drawn: Collection[Node]) -> set[Node]:

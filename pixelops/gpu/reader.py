@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,14 @@ from pixelops.gl.texture import BYTES, CORNER, INT32, Format, held_as
 from pixelops.gpu import reductions, winograd
 from pixelops.gpu.index import ZERO, Index, Lanes, Position, broadcast, replaced
 from pixelops.gpu.layout import Guard, Layout, Line
-from pixelops.gpu.node import Concat, Constant, FromPlanes, Gather, Node, Reduce, Stored, ToPlanes
+from pixelops.gpu.node import Concat, Constant, FromPlanes, Gather, Node, Reduce, Scalar, Stored, ToPlanes
 from pixelops.gpu.shader import Shader, vector_type
 from pixelops.gpu.tables import Table
 from pixelops.gpu.views import pad_guards, source_position
 from pixelops.ops.core.primitives import Formula
 from pixelops.ops.core.views import Pad, View
+from pixelops.support.sizes import least, most, same
+from pixelops.support.symbols import Symbol
 from pixelops.support.tensor import is_float
 
 Guards = tuple[Guard, ...]
@@ -33,15 +35,24 @@ def _one_texel(layout: Layout | Line, lanes: Lanes) -> bool:
 
 
 class Reader(Shader):
-    """A shader that can read nodes. `stored` says which ones are in textures by now; the others are computed."""
+    """A shader that can read nodes. `stored` says which ones are in textures by now; the others are computed.
+
+    The constants among `halves` may be stored as float16.
+    """
 
     def __init__(
-        self, stored: Mapping[Node, Stored], limits: Limits, half: bool, origin: tuple[int, int] = CORNER
+        self,
+        stored: Mapping[Node, Stored],
+        limits: Limits,
+        halves: Container[Node] = (),
+        origin: tuple[int, int] = CORNER,
+        *,
+        general: bool = False,
     ) -> None:
-        super().__init__(origin)
+        super().__init__(origin, general=general)
         self.samplers: list[Node | Table] = []  # by texture unit
-        self._stored, self.limits, self._half = stored, limits, half
-        self._tables: dict[Node, Table] = {}
+        self._stored, self.limits, self._halves = stored, limits, halves
+        self.tables: dict[Node, Table] = {}
         self._values: dict[tuple[Node, Lanes, Guards], str] = {}
 
     def provide(self, node: Node, lanes: Lanes, value: str) -> None:
@@ -72,9 +83,9 @@ class Reader(Shader):
 
     def scalar(self, value: Any, dtype: np.dtype, role: object) -> str:
         """A vector of four equal numbers."""
-        if is_float(dtype):
-            return f"vec4({self.real(float(value), role)})"
-        return f"ivec4({self.size(min(max(int(value), -(2**31)), 2**31 - 1), role)})"
+        if not isinstance(value, Symbol):
+            value = float(value) if is_float(dtype) else min(max(int(value), -(2**31)), 2**31 - 1)
+        return f"vec4({self.real(value, role)})" if is_float(dtype) else f"ivec4({self.size(value, role)})"
 
     def join(self, dtype: np.dtype, parts: Sequence[str]) -> str:
         """A vector of one to four scalars."""
@@ -89,7 +100,7 @@ class Reader(Shader):
     def _expression(self, node: Node, lanes: Lanes, guards: Guards) -> str:
         op = node.op
         if stored := self._stored.get(node):
-            return self._fetch(node, *stored, node.dtype, lanes, guards)
+            return self._fetch(node, *stored[:3], node.dtype, lanes, guards)
         if isinstance(op, View):
             return self._view(node, lanes, guards)
         if isinstance(op, Concat):
@@ -100,6 +111,8 @@ class Reader(Shader):
         match op:
             case Constant():
                 return self._constant(node, lanes)
+            case Scalar(value):
+                return self.scalar(value, node.dtype, node)
             case Formula():
                 return self._map(node, lanes)
             case Gather():
@@ -144,9 +157,9 @@ class Reader(Shader):
         return f"T{self.samplers.index(source)}"
 
     def _table(self, node: Node, axis: int | None) -> Table:
-        if node not in self._tables:
-            self._tables[node] = Table(node.op.compact, axis, self.limits, self._half and not node.wide)
-        return self._tables[node]
+        if node not in self.tables:
+            self.tables[node] = Table(node.op.compact, node.dtype, axis, self.limits, node in self._halves)
+        return self.tables[node]
 
     def _texel(self, sampler: str, x: str, y: str, layer: str) -> str:
         if not self.limits.software:
@@ -156,8 +169,8 @@ class Reader(Shader):
 
     def _constant(self, node: Node, lanes: Lanes) -> str:
         values = node.op.compact
-        if values.size == 1:
-            return self.scalar(values.item(), node.dtype, node)
+        if math.prod(values.shape) == 1:
+            return self.scalar(values.array.item(), node.dtype, node)
         lanes = tuple(broadcast(position, values.shape) for position in lanes)
         varying = [axis for axis, (a, b) in enumerate(zip(lanes[0], lanes[-1], strict=True)) if a != b]
         table = self._table(node, max(varying, default=None))
@@ -165,7 +178,7 @@ class Reader(Shader):
 
     def _map(self, node: Node, lanes: Lanes) -> str:
         operands = [
-            self.read(x, lanes if x.shape == node.shape else tuple(broadcast(at, x.shape) for at in lanes))
+            self.read(x, lanes if same(x.shape, node.shape) else tuple(broadcast(at, x.shape) for at in lanes))
             for x in node.inputs
         ]
         self.definitions[node.op.functions] = None
@@ -193,7 +206,7 @@ class Reader(Shader):
     def _concat(self, node: Node, lanes: Lanes, guards: Guards) -> str:
         axis = node.op.axis
         first = lanes[0][axis]
-        aligned = all(x.shape[axis] % 4 == 0 for x in node.inputs[:-1])
+        aligned = all(same(x.shape[axis] % 4, 0) for x in node.inputs[:-1])
         if all(at[axis] == first or (aligned and at[axis] // 4 == first // 4) for at in lanes):
             return self._one_part(node, lanes, guards)
         return self.join(node.dtype, [f"{self._one_part(node, (position,), guards)}.x" for position in lanes])
@@ -203,11 +216,11 @@ class Reader(Shader):
         axis = node.op.axis
         at, end = lanes[0][axis], 0
         reachable: list[tuple[Node, int, Lanes]] = []
-        for part in node.inputs:
+        for number, part in enumerate(node.inputs, 1):
             start, end = end, end + part.shape[axis]
-            if (at.low < end or end == node.shape[axis]) and (at.high >= start or not reachable):
+            if (at.low < most(end) or number == len(node.inputs)) and (at.high >= least(start) or not reachable):
                 reachable.append((part, end, tuple(replaced(p, axis, p[axis] - start) for p in lanes)))
-        if len(reachable) == 1 or not at.terms:
+        if len(reachable) == 1 or at.high < least(reachable[0][1]):
             return self.read(reachable[0][0], reachable[0][2], guards)
         where, kind = self.index(at), vector_type(node.dtype)
         result = self.variable(kind, f"{kind}(0)", "part")

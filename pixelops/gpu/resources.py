@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
-import hashlib
-from collections.abc import Callable, Hashable
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -14,12 +15,14 @@ import numpy as np
 from pixelops.gl.context import Context
 from pixelops.gl.programs import Programs, read_glsl
 from pixelops.gl.texture import FLOAT16, MARGIN, BufferTexture, Spec, Texture
+from pixelops.gpu.description import Weights
 from pixelops.gpu.kernels.choice import Chooser
 from pixelops.gpu.kernels.library import Library
-from pixelops.gpu.layout import Line
 from pixelops.gpu.pace import Pace
-from pixelops.gpu.tables import Table
-from pixelops.support.lru import Lru
+from pixelops.support.disk_cache import DiskCache, Findings
+
+SMALL, MANY = 2**12, 2**20  # elements
+THREADS, AHEAD = 4, 16
 
 
 class Rounding(NamedTuple):
@@ -33,12 +36,14 @@ class Resources:
     def __init__(self, context: Context, half: bool) -> None:
         self.context, self.half = context, half and context.limits.float_bits >= 16
         self.pace = Pace(context)
-        self.programs = Programs(context)
+        self.disk = DiskCache(f"{context.renderer} {context.version} {context.limits.family.name}")
+        self.disk.on &= context.checks_results  # a device that only compiles must do so, and has nothing to teach
+        self.programs = Programs(context, disk=self.disk)
         self.library = Library(context.limits, self.half)
-        self.chooser = Chooser(self.library)
+        self.chooser = Chooser(self.library, Findings(self.disk, "seconds"))
         # Whether the driver passed each check, by a program's digest or the name of a feature.
-        self.verdicts: Lru[bool] = Lru(4096)
-        # By content, so that the plans for a model's different input sizes hold its weights once.
+        self.verdicts: Findings[bool] = Findings(self.disk, "verdict")
+        # So that all of a model's plans hold its weights once.
         self._uploaded: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
 
     @functools.cached_property
@@ -50,31 +55,59 @@ class Resources:
         near_one, too_large, *_ = texture.read(1, 1)
         return Rounding(bool(near_one == 1), bool(np.isfinite(too_large)))
 
-    def texture(self, table: Table) -> Texture | BufferTexture:
-        values = np.ascontiguousarray(table.texels, table.format.dtype)
-        if isinstance(table.layout, Line):
-            return self._once(table.format, values, lambda values: BufferTexture(self.context, values, table.format))
-        spec = Spec(*table.layout.extent, table.format)
-
-        def upload(values: np.ndarray) -> Texture:
-            texture = Texture(self.context, spec)
-            texture.write(values, spec.width)
+    def textures(self, all_weights: Sequence[Weights]) -> list[Texture | BufferTexture]:
+        def upload(weights: Weights, values: np.ndarray) -> Texture | BufferTexture:
+            if weights.spec is None:
+                return BufferTexture(self.context, values, weights.format)
+            texture = Texture(self.context, weights.spec)
+            texture.write(values, weights.spec.width)
             return texture
 
-        return self._once(spec, values, upload)
+        return self._once("texture", all_weights, upload)
 
-    def buffer(self, values: np.ndarray) -> moderngl.Buffer:
-        def upload(values: np.ndarray) -> moderngl.Buffer:
-            buffer = self.context.gl.buffer(values)
-            self.context.memory.claim(buffer, values.nbytes)
-            return buffer
+    def buffers(self, all_weights: Sequence[Weights]) -> list[moderngl.Buffer]:
+        """For uniform blocks."""
+        return self._once("block", all_weights, lambda _, values: self._claimed(self.context.gl.buffer(values)))
 
-        return self._once("buffer", np.ascontiguousarray(values, np.float32), upload)
+    def scratch(self, size: int) -> moderngl.Buffer:
+        return self._claimed(self.context.gl.buffer(reserve=size, dynamic=True))
 
-    def _once(self, kind: Hashable, values: np.ndarray, upload: Callable[[np.ndarray], Any]) -> Any:
-        key = kind, hashlib.sha256(values.data).digest()
-        found = self._uploaded.get(key)
-        if found is None:
-            found = self._uploaded[key] = upload(values)
+    def _claimed(self, buffer: moderngl.Buffer) -> moderngl.Buffer:
+        self.context.memory.claim(buffer, buffer.size)
+        return buffer
+
+    def _once(
+        self, kind: str, all_weights: Sequence[Weights], upload: Callable[[Weights, np.ndarray], Any]
+    ) -> list[Any]:
+        """Upload those that no other plan has on the GPU."""
+        keys = [(kind, _identity(texels.root), repr(texels.steps), *form) for texels, *form in all_weights]
+        found: dict[Hashable, Any] = {key: self._uploaded.get(key) for key in keys}
+        missing = {key: weights for key, weights in zip(keys, all_weights, strict=True) if found[key] is None}
+        for (key, weights), values in zip(missing.items(), _arranged(list(missing.values())), strict=True):
+            found[key] = self._uploaded[key] = upload(weights, values)
+            found[key].root = weights.texels.root  # so that no other array takes its id
             self.context.check("uploading weights")
-        return found
+        return [found[key] for key in keys]
+
+
+def _identity(array: np.ndarray) -> Hashable:
+    """A small array is known by its values, since operators make theirs anew for each plan."""
+    return (array.shape, array.dtype, array.tobytes()) if array.size <= SMALL else id(array)
+
+
+def _arranged(all_weights: Sequence[Weights]) -> Iterator[np.ndarray]:
+    """The values of each. NumPy releases the GIL while it copies, so a few are made ahead on other threads."""
+
+    def values(weights: Weights) -> np.ndarray:
+        return np.ascontiguousarray(weights.texels.values(), weights.format.dtype)
+
+    if sum(weights.texels.root.size for weights in all_weights) < MANY:
+        yield from map(values, all_weights)
+        return
+    with ThreadPoolExecutor(THREADS) as threads:
+        coming = deque(threads.submit(values, weights) for weights in all_weights[:AHEAD])
+        for weights in all_weights[AHEAD:]:
+            coming.append(threads.submit(values, weights))
+            yield coming.popleft().result()
+        while coming:
+            yield coming.popleft().result()

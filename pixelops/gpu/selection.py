@@ -12,13 +12,15 @@ from pixelops.gpu.checks import DrawBuffersError, check_plan
 from pixelops.gpu.draws import KernelError
 from pixelops.gpu.growth import grow
 from pixelops.gpu.lowering import layer_of
-from pixelops.gpu.node import Conv, Node
+from pixelops.gpu.node import Conv, Node, Stored, in_order
 from pixelops.gpu.plan import Plan
 from pixelops.gpu.planner import make_plan
 from pixelops.gpu.pool import TexturePool
+from pixelops.gpu.recasting import recast
 from pixelops.gpu.resources import Resources
 from pixelops.gpu.trials import time_kernels
-from pixelops.support.horizon import HORIZON, PREPARED
+from pixelops.support.effort import Effort
+from pixelops.support.symbols import Symbols
 
 
 def best_plan(
@@ -27,19 +29,33 @@ def best_plan(
     order: Sequence[Node],
     outputs: Collection[Node],
     wanted: Collection[Node],
-    prepared: bool,
+    effort: Effort,
+    symbols: Symbols | None = None,
 ) -> Plan:
-    """A `prepared` plan is for many runs: it is worth more compiling, and the best kernels for it are timed."""
+    """Its results are numbered through `outputs` and then `wanted`."""
+    new = recast(order, resources.library, effort)
+    outputs, wanted = [new[node] for node in outputs], [new[node] for node in wanted]
+    stored = [node for node in order if isinstance(node.op, Stored)]  # first, so that their order stays
+    order = in_order([*stored, *outputs])
     convs = [node for node in order if isinstance(node.op, Conv)]
     layers, library = [layer_of(node) for node in convs], resources.library
-    timer = functools.partial(time_kernels, resources, pool) if prepared else None
+    timer = functools.partial(time_kernels, resources, pool) if effort.timed else None
     review = functools.partial(check_plan, resources, pool)
-    if prepared and convs and resources.context.limits.family is UNKNOWN:
+    if effort.timed and convs and resources.context.limits.family is UNKNOWN:
         grow(resources, pool)
     while True:
         try:
-            kernels = resources.chooser.choose(layers, PREPARED if prepared else HORIZON.get(), timer)
-            return make_plan(resources, order, outputs, wanted, dict(zip(convs, kernels, strict=True)), review)
+            kernels = resources.chooser.choose(layers, effort, timer)
+            return make_plan(
+                resources,
+                order,
+                outputs,
+                wanted,
+                dict(zip(convs, kernels, strict=True)),
+                review,
+                symbols,
+                effort.general,
+            )
         except DrawBuffersError:
             resources.context.limits = dataclasses.replace(resources.context.limits, draw_buffers=1)
             library.narrow(resources.context.limits)

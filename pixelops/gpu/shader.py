@@ -11,7 +11,9 @@ from string import Template
 import numpy as np
 
 from pixelops.gl.programs import read_glsl
-from pixelops.gpu.index import Atom, Index, Variable, ceil_div
+from pixelops.gpu.index import Atom, Index, Open, Product, Variable, size_of
+from pixelops.support.sizes import ceil_div, same
+from pixelops.support.symbols import Symbol
 from pixelops.support.tensor import is_float
 
 LARGEST_LITERAL = 16  # larger numbers probably come from the size of the input, so they are uniforms
@@ -35,10 +37,14 @@ class Scope:
 
 
 class Shader:
-    def __init__(self, origin: tuple[int, int]) -> None:
+    """A `general` shader takes even the numbers of channels as uniforms, so that many layers share its program."""
+
+    def __init__(self, origin: tuple[int, int], *, general: bool = False) -> None:
+        self.general = general
         self.declarations: list[str] = []
         self.definitions: dict[str, None] = {}  # functions that formulas bring with them
         self.looped = False
+        self.corners: dict[Hashable, int] = {}  # the first uniform of each
         self._largest_literal = LARGEST_LITERAL
         self._scopes = [Scope(0)]
         self._indices: dict[Index, str] = {}
@@ -87,10 +93,14 @@ class Shader:
         return f"I[{slot // 4}].{'xyzw'[slot % 4]}"
 
     def real(self, value: float, role: Hashable) -> str:
-        slot, _ = self._floats.setdefault((role, repr(value)), (len(self._floats), value))
+        slot, _ = self._floats.setdefault(
+            (role, value if isinstance(value, Symbol) else repr(value)), (len(self._floats), value)
+        )
         return f"F[{slot // 4}].{'xyzw'[slot % 4]}"
 
     def corner(self, origin: tuple[int, int], role: Hashable) -> Origin:
+        """Two uniforms in a row."""
+        self.corners.setdefault(role, len(self._integers))
         return self.size(origin[0], (role, "left")), self.size(origin[1], (role, "top"))
 
     def number(self, value: int, role: Hashable) -> str:
@@ -125,19 +135,23 @@ class Shader:
         """An index that the algebra cannot see into."""
         return Index.variable(self.let("int", expression), count)
 
-    def split(self, value: str, by: int, most: int, role: Hashable) -> tuple[str, str]:
-        """Quotient, which is at most `most`, and remainder of a division by a uniform."""
+    def split(self, value: str, by: int, largest: int, role: Hashable) -> tuple[str, str]:
+        """Quotient, which is at most `largest`, and remainder of a division by a uniform."""
         divisor = self.size(by, role)
         estimate = f"divide({value}, {divisor}, {self.real(1 / by, role)})"
-        quotient = self.let("int", estimate if most < 2**22 else f"{value} / {divisor}")
+        quotient = self.let("int", estimate if largest < 2**22 else f"{value} / {divisor}")
         return quotient, f"{value} - {quotient} * {divisor}"
 
     def _atom(self, atom: Atom) -> str:
         if isinstance(atom, Variable):
             return atom.name
-        value, by = self.index(atom.dividend), atom.divisor
-        if by > self._largest_literal:
-            both = self.split(value, by, atom.dividend.high // by, value)
+        if isinstance(atom, Open):
+            return self.size(atom.size, None)
+        if isinstance(atom, Product):
+            return self.let("int", f"{self.index(atom.index_)} * {self._atom(atom.factor)}")
+        value, by = self.index(atom.dividend), size_of(atom.divisor)
+        if isinstance(atom.divisor, Open) or by > self._largest_literal:
+            both = self.split(value, by, atom.dividend.ceiling // by, value)
         elif by & (by - 1):
             both = f"{value} / {by}", f"{value} % {by}"
         else:
@@ -149,7 +163,7 @@ class Shader:
     @contextmanager
     def loop(self, count: int, end: str = "", start: str = "0", step: str = "1") -> Iterator[Index]:
         """Run an index up to `count`. If `end` is given, it holds that number."""
-        if count == 1:
+        if same(count, 1):
             yield Index()
             return
         self.looped = True
@@ -187,13 +201,10 @@ class Shader:
             body=body,
         )
 
-    def uniforms(self) -> dict[str, bytes]:
-        def packed(slots: Sequence[tuple[int, float]], dtype: type) -> bytes:
-            return np.array([value for _, value in slots] + [0] * 4, dtype).tobytes()
-
-        with np.errstate(over="ignore"):
-            floats = packed(list(self._floats.values()), np.float32)
-        return {"I": packed(list(self._integers.values()), np.int32), "F": floats}
+    def uniforms(self) -> tuple[list[int], list[float]]:
+        """What to fill the arrays `I` and `F` with, in whole vectors."""
+        integers, floats = ([value for _, value in slots.values()] for slots in (self._integers, self._floats))
+        return integers + [0] * (-len(integers) % 4), floats + [0.0] * (-len(floats) % 4)  # type: ignore[return-value]
 
 
 def _functions(text: str, found: dict[str, str], caller: str = "") -> dict[str, str]:

@@ -7,9 +7,12 @@ import math
 import numpy as np
 
 from pixelops.gl.limits import Limits
-from pixelops.gl.texture import FLOAT16, FLOAT32, INT32
+from pixelops.gl.texture import FLOAT16, FLOAT32, INT32, Spec
+from pixelops.gpu.description import Weights
 from pixelops.gpu.index import ZERO, Position, ravel
 from pixelops.gpu.layout import Block, Line, Packed
+from pixelops.gpu.node import Constant, Node
+from pixelops.ops.core.views import Pad, Permute
 from pixelops.support.tensor import is_float
 
 
@@ -18,20 +21,26 @@ def fits_half(values: np.ndarray) -> bool:
 
 
 class Table:
-    def __init__(self, values: np.ndarray, axis: int | None, limits: Limits, half: bool) -> None:
+    def __init__(self, values: Constant, dtype: np.dtype, axis: int | None, limits: Limits, half: bool) -> None:
         if axis is None:
             axis = max(number for number, size in enumerate(values.shape) if size > 1)
-        self._axis = axis
-        texels = np.moveaxis(values, axis, -1)
+        self._axis, self._limits = axis, limits
+        others = [number for number in range(len(values.shape)) if number != axis]
+        texels = values.then(Permute((*others, axis)))
         if spare := -texels.shape[-1] % 4:
-            texels = np.pad(texels, [(0, 0)] * (texels.ndim - 1) + [(0, spare)])
+            texels = texels.then(Pad(((0, 0),) * len(others) + ((0, spare),)))
         self._grid = (*texels.shape[:-1], texels.shape[-1] // 4)
         self._columns = max((number for number, size in enumerate(self._grid) if size > 1), default=0)
         shape = (math.prod(self._grid[: self._columns]), self._grid[self._columns], 4)
-        in_line = texels.size // 4 <= limits.buffer_texels
+        in_line = math.prod(self._grid) <= limits.buffer_texels
         self.layout = Line(shape) if in_line else Packed.of(shape, 2, Block(), limits.texture_side)
-        self.format = INT32 if not is_float(values.dtype) else FLOAT16 if half and fits_half(values) else FLOAT32
-        self.texels = texels
+        self.format = INT32 if not is_float(dtype) else FLOAT16 if half and fits_half(values.array) else FLOAT32
+        spec = None if isinstance(self.layout, Line) else Spec(*self.layout.extent, self.format)
+        self.weights = Weights(texels.then(), self.format, spec)
+
+    def like(self, node: Node, half: bool) -> Table:
+        """The table of another constant of the same shape, which a shader can read in this one's place."""
+        return Table(node.op.compact, node.dtype, self._axis, self._limits, half)
 
     def position(self, position: Position) -> Position:
         """Where an element of the constant lies in `layout`."""

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from pixelops.gl.texture import FLOAT16, FLOAT32
-from pixelops.gpu.index import ceil_div
 from pixelops.gpu.kernels.choice import Trial
 from pixelops.gpu.kernels.conv import ConvKernel, ConvProblem
 from pixelops.gpu.kernels.library import Offer
@@ -22,6 +21,7 @@ from pixelops.gpu.pool import Lease, TexturePool
 from pixelops.gpu.resources import Resources
 from pixelops.gpu.timing import seconds, wake
 from pixelops.ops.core.views import Pad, Slice
+from pixelops.support.sizes import ceil_div
 
 LONGEST_TRIAL = 0.01  # seconds for one run; a larger layer is tried on fewer rows
 FLOAT = np.dtype(np.float32)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from pixelops.gpu.index import ZERO, Index, Position, broadcast, ceil_div, ravel, unravel
+from pixelops.gpu.index import ZERO, Index, Position, broadcast, ravel, unravel
 from pixelops.gpu.layout import Guard
 from pixelops.gpu.shader import Shader
-from pixelops.ops.core.views import Expand, Pad, Permute, Repeat, Reshape, Slice, View
+from pixelops.ops.core.views import Expand, Pad, Permute, Repeat, Reshape, Slice, View, is_padded
+from pixelops.support.sizes import ceil_div, several
 from pixelops.support.tensor import Shape
 
 
@@ -38,19 +39,19 @@ def pad_guards(shader: Shader, pad: Pad, source: Shape, position: Position) -> t
             axis - len(source),
         )
         for axis, (index, size, width) in enumerate(zip(position, source, pad.widths, strict=True))
-        if any(width)
+        if is_padded(width)
     )
 
 
 def _unpadded(shader: Shader, index: Index, width: tuple[int, int], size: int, mode: str, role: object) -> Index:
     index -= width[0]
-    if mode == "constant" or not any(width):
+    if mode == "constant" or not is_padded(width):
         return index
-    if size == 1:
+    if not several(size):
         return ZERO
     if mode == "wrap":
         return (index + size * ceil_div(width[0], size)) % size
-    if mode == "reflect" and max(width) >= size:  # mirrored more than once
+    if mode == "reflect" and any(amount >= size for amount in width):  # mirrored more than once
         period = 2 * (size - 1)
         index = (index + period * ceil_div(width[0], period)) % period
     at, last = shader.index(index), shader.size(size - 1, (role, "last"))
@@ -69,7 +70,7 @@ def _reshaped(source: Shape, shape: Shape, position: Position) -> Position:
                 have, new = have * shape[new], new + 1
             else:
                 want, old = want * source[old], old + 1
-        run = [axis for axis in range(new_start, new) if shape[axis] > 1]
+        run = [axis for axis in range(new_start, new) if several(shape[axis])]
         flat = ravel([position[axis] for axis in run], [shape[axis] for axis in run])
         result += unravel(flat, source[old_start:old])
     return tuple(result)

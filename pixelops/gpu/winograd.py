@@ -8,11 +8,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from pixelops.gpu.index import Index, Lanes
-from pixelops.gpu.kernels.taps import PLANES, winograd_weights
-from pixelops.gpu.node import Node, ToPlanes, constant_node
+from pixelops.gpu.kernels.taps import PLANES, WinogradWeights
+from pixelops.gpu.node import Node, ToPlanes, rearranged, view_node
+from pixelops.ops.core.views import Permute, Reshape
 
 if TYPE_CHECKING:
     from pixelops.gpu.reader import Reader
@@ -26,9 +25,9 @@ def to_planes(x: Node) -> Node:
     return Node(ToPlanes(), [x], (batch, PLANES * channels, height // 2 - 1, width // 2 - 1), x.dtype)
 
 
-def plane_weights(w: np.ndarray) -> Node:
-    planes = winograd_weights(winograd_weights(w, 2, False), 3, False) / SHRINK
-    return constant_node(planes.transpose(2, 3, 0, 1).astype(np.float32, "C").reshape(-1, w.shape[1], 1, 1))
+def plane_weights(w: Node) -> Node:
+    planes = rearranged(w, WinogradWeights(2, shrink=SHRINK))
+    return view_node(planes, Permute((2, 3, 0, 1)), Reshape((PLANES * w.shape[0], w.shape[1], 1, 1)))
 
 
 def read_planes(reader: Reader, node: Node, lanes: Lanes) -> str:

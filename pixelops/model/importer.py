@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, OperatorSetIdProto
 
 from pixelops.model import passes
@@ -51,8 +52,14 @@ class Scope:
 class Importer:
     def __init__(self, functions: Iterable[FunctionProto] = (), model_path: Path | None = None) -> None:
         self._functions = {(domain_of(f.domain), f.name, f.overload): f for f in functions}
-        self.read = TensorReader(model_path)
+        self.reader = TensorReader(model_path)
+        self.arrays: list[np.ndarray] = []  # all that were read
+        self.uses_custom_operators = False
         self._calls = itertools.count(1)
+
+    def read(self, tensor: Any) -> np.ndarray:
+        self.arrays.append(self.reader(tensor))
+        return self.arrays[-1]
 
     def main_graph(self, proto: GraphProto, opsets: Mapping[str, int]) -> Graph:
         Measure(self._function_of).check(proto.node)
@@ -76,7 +83,7 @@ class Importer:
     def _subgraph(self, proto: GraphProto, scope: Scope) -> Graph:
         graph = self.graph(proto, scope)
         inputs = tuple(name for name in graph.inputs if name not in graph.constants)
-        return passes.simplify(replace(graph, inputs=inputs), self.read.folding)
+        return passes.simplify(replace(graph, inputs=inputs), self.reader.folding)
 
     def _wrap(self, proto: NodeProto, scope: Scope) -> NodeWrapper:
         found = {a.name: scope.attributes.get(a.ref_attr_name) if a.ref_attr_name else a for a in proto.attribute}
@@ -98,7 +105,7 @@ class Importer:
         compute: Compute = _refused
         attributes = None if key in CUSTOM_OPERATORS else dict(node.attributes)
         if key in CUSTOM_OPERATORS:
-            compute = bind_custom(node, CUSTOM_OPERATORS[key])
+            compute, self.uses_custom_operators = bind_custom(node, CUSTOM_OPERATORS[key]), True
         elif function := self._function_of(proto):
             yield from self.expand(node, function, scope)
             return
@@ -162,4 +169,4 @@ def _function_graph(node: NodeWrapper, function: FunctionProto) -> Graph:
     nodes = importer.expand(node, function, Scope({"": NEWEST_OPSET, node.domain: node.opset}))
     graph = passes.drop_unused(Graph(node.inputs, tuple(nodes), tuple(filter(None, node.outputs)), {}))
     check_runnable(graph)
-    return passes.simplify(graph, importer.read.folding)
+    return passes.simplify(graph, importer.reader.folding)

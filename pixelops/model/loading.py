@@ -9,6 +9,7 @@ from onnx import ModelProto, defs
 
 from pixelops.model import passes
 from pixelops.model.declarations import NodeArg
+from pixelops.model.fingerprint import Fingerprint
 from pixelops.model.graph import Graph
 from pixelops.model.importer import Importer, check_runnable, versions_of
 from pixelops.model.reading import Source, path_of, read_proto
@@ -68,7 +69,9 @@ class Model:
                 f"{defs.onnx_opset_version()}. Upgrade onnx and pixelops, or export with an older opset."
             )
         importer = Importer(proto.functions, self.path)
-        self.graph, self._allowance = importer.main_graph(proto.graph, self.opsets), importer.read.folding
+        self.graph, self._allowance = importer.main_graph(proto.graph, self.opsets), importer.reader.folding
+        # A custom operator's code is not in the model, so nothing could tell that it had changed.
+        self.fingerprint = None if importer.uses_custom_operators else Fingerprint(proto, importer.arrays)
         check_runnable(self.graph)
         stored = {t.name for t in (*proto.graph.initializer, *(s.values for s in proto.graph.sparse_initializer))}
         declared = [NodeArg.from_proto(info) for info in proto.graph.input]

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
+import numpy as np
 from onnx import AttributeProto, defs, helper
 
 from pixelops.model.reading import TensorReader
@@ -33,7 +34,7 @@ def default_attributes(domain: str, op_type: str, opset: int) -> dict[str, Attri
     return {name: attribute.default_value for name, attribute in declared.items() if attribute.default_value.type}
 
 
-def attribute_value(attribute: AttributeProto, read: TensorReader) -> Any:
+def attribute_value(attribute: AttributeProto, read: Callable[[Any], np.ndarray]) -> Any:
     """Strings become `str`, and tensors arrays."""
 
     def plain(value: Any) -> Any:

@@ -120,7 +120,7 @@ def _after_each_step(ops: GPUPixelOps, note: Callable[[Step, Callable[[], None]]
     """`note` gets the step, and a call that runs it again."""
     run_step = ops.engine.run_step
 
-    def noted(step: Step, textures: Sequence[Texture]) -> None:
+    def noted(step: Step, textures: Sequence[Texture], _in_a_row: bool) -> None:
         run_step(step, textures)
         note(step, lambda: run_step(step, textures))
 

@@ -1,149 +1,121 @@
-"""Traces a graph into plans once for each input signature, and replays them.
+"""Runs a graph as a chain of segments, each traced once and then replayed at any size that its guards allow.
 
-Tracing runs the operators on stand-ins. A node that needs real values (an inherited operator, a shape or a branch
-that depends on data) ends one segment: it runs afresh each time, and the signature of its results picks the next.
+Between two segments, the node that could not be traced runs by itself, or the host reads the numbers that it needs.
 """
 
 from __future__ import annotations
 
-from collections import ChainMap
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+import functools
+import time
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from pixelops.gl.guest import Guest
 from pixelops.gpu.layout import Packed
-from pixelops.gpu.node import TRANSFER, IndexCheck, Node, Stored, copy_node, in_order
+from pixelops.gpu.node import IndexCheck, Node
 from pixelops.gpu.ops import GPUPixelOps
 from pixelops.gpu.plan import Plan
-from pixelops.gpu.tensor import TRACE, DeviceTensor, NeedsValues, Opaque, Trace, fits_shaders
+from pixelops.gpu.tensor import TRACE, DeviceTensor, fits_shaders
 from pixelops.model.graph import Graph
 from pixelops.model.graph import Node as GraphNode
+from pixelops.model.passes import drop_unused
+from pixelops.ops.standard.sequences import varying
+from pixelops.runtime.efforts import Efforts
 from pixelops.runtime.job import Job
-from pixelops.support.horizon import HORIZON, PREPARED, expecting
+from pixelops.runtime.segments import Drawn, Openness, Parameter, Passed, Value, each, tensors_in
+from pixelops.runtime.stored_plans import StoredPlans
+from pixelops.runtime.tracing import Request, Tracer, kind_of, sizes_of
+from pixelops.runtime.variants import Bound, Variants
+from pixelops.support.effort import PREPARED, USUAL, Effort
+from pixelops.support.errors import DeviceMemoryError
+from pixelops.support.horizon import HORIZON
 from pixelops.support.lru import Lru
 from pixelops.support.stages import Stages, complete, resumable, run_through
-from pixelops.support.tensor import Tensor, constant
+from pixelops.support.tensor import HostTensor, Tensor
 
-Value = Any  # a Tensor, a list of values, or None
-
-NODES_PER_OPERATOR = 2_000
-
-
-def _each(value: Value, change: Callable[[Any], Any]) -> Value:
-    if isinstance(value, list):
-        return [_each(item, change) for item in value]
-    return None if value is None else change(value)
-
-
-def _tensors(value: Value) -> Iterator[Tensor]:
-    if isinstance(value, list):
-        for item in value:
-            yield from _tensors(item)
-    elif value is not None:
-        yield value
+MOST_CHANNELS = 4  # in a feed whose open axes nobody has declared, a size up to this is taken to be fixed
 
 
 def _signature(value: Value) -> Hashable:
-    """An array and its upload are alike: both are flat."""
-    if isinstance(value, DeviceTensor) and (isinstance(value.node.op.layout, Packed) or value.node.wide):
-        return value.shape, value.dtype, value.node.op, value.node.wide
+    """It tells apart what `kind_of` and `sizes_of` do, and is quicker."""
+    if isinstance(value, DeviceTensor) and isinstance(value.node.op.layout, Packed):
+        return value.dtype, value.node.op
+    if isinstance(value, Parameter):
+        return value.shape, value.dtype, value.array.tobytes()
     if isinstance(value, Tensor):
         return value.shape, value.dtype, fits_shaders(value)
     return None if value is None else tuple(map(_signature, value))
 
 
-class Passed(NamedTuple):
-    """A value that a segment leaves as it was: which of the tensors that it was given."""
-
-    number: int
-
-
-class Drawn(NamedTuple):
-    place: int  # in the plan's results
-    dtype: np.dtype
-    checks: tuple[tuple[int, int], ...]  # the place of each largest index, and its limit
-
-
-@dataclass(eq=False)
-class Segment:
-    plan: Plan
-    inputs: list[int]  # the tensors that the plan reads, among those given
-    values: dict[str, Value]  # all that is needed later, with a Passed, a Drawn or a constant for each tensor
-    stop: int  # the node to run next
-
-
 class Replayer:
-    """With `to_host`, the outputs are drawn in the form in which they are read back."""
+    """With `to_host`, the outputs are drawn in the form in which they are read back.
 
-    def __init__(self, ops: GPUPixelOps, graph: Graph, output_names: Sequence[str], to_host: bool) -> None:
-        self.ops, self.graph, self.outputs, self.to_host = ops, graph, list(output_names), to_host
-        needed, nodes = set(self.outputs), []
-        for node in reversed(graph.nodes):
-            if needed.intersection(node.outputs):
-                needed.update(node.reads)
-                nodes.append(node)
-        self._nodes = nodes[::-1]
-        self._last_read = {name: number for number, node in enumerate(self._nodes) for name in node.reads}
-        self._last_read.update(dict.fromkeys(self.outputs, len(nodes)))
-        self._segments: Lru[Segment] = Lru(64 + 2 * len(nodes))
-        self._prepared: Lru[bool] = Lru(256)
+    `open_axes` says which sizes of each feed may change. `identity` lets plans be kept on disk: see `StoredPlans`.
+    """
+
+    def __init__(
+        self,
+        ops: GPUPixelOps,
+        graph: Graph,
+        outputs: Sequence[str],
+        to_host: bool,
+        open_axes: Mapping[str, tuple[bool, ...]] = {},
+        identity: Callable[[], str | None] = lambda: None,
+    ) -> None:
+        self.ops, self.to_host, self._open_axes = ops, to_host, open_axes
+        self.graph = drop_unused(replace(graph, outputs=tuple(outputs)))
+        self._tracer = Tracer(ops, self.graph, to_host)
+        self._stored = StoredPlans(ops.engine.resources, self.graph, identity)
+        self._variants: Lru[Variants] = Lru(64 + 2 * len(self.graph.nodes))
+        self._bound: Lru[Bound] = Lru(64)
         with ops.engine.context.lock():
-            ops.engine.context.memory.plans.add(self._segments)
+            ops.engine.context.memory.plans.update((self._variants, self._bound))
         self.traces = 0
+        self._flat_feeds: set[str] = set()
+        self._last_start = 0.0
+
+    @functools.cached_property
+    def efforts(self) -> Efforts:
+        stored = self._stored
+        efforts = Efforts(lambda *earned: stored.write("efforts", earned))
+        efforts.usual, efforts.special = stored.read("efforts") or (efforts.usual, efforts.special)
+        return efforts
 
     def run(self, feeds: Mapping[str, Value]) -> list[Value]:
-        if TRACE.get():  # the caller is being traced, so this graph becomes part of its plan
+        if trace := TRACE.get():  # the caller is being traced, so this graph becomes part of its plan
             values = dict(feeds)
-            if self._record(values, 0) < len(self._nodes):
-                raise NeedsValues
+            self._tracer.inline(values, trace)
             return self._results(values)
         with self.ops.engine.context:
             return complete(self.stages(feeds))
 
     def start(self, feeds: Mapping[str, Value]) -> Job[list[Value]]:
-        self._realise(feeds)  # now: others may read these before the job has run
+        with self.ops.engine.context:
+            feeds = self._realised(feeds)  # now: others may read these before the job has run
         return Job(self.ops, self.delivered(feeds))
 
     def prepare(self, feeds: Mapping[str, Value]) -> None:
-        """Plan for many runs on inputs like these, whether they come as arrays or from `ops.tensor`."""
-        self._prepared.get(self._shapes(feeds), lambda: True)
+        """Plan for many runs on inputs of these shapes, wherever those come from."""
+        engine = self.ops.engine
+        with engine.context:
+            self.efforts.set(_shapes(feeds), PREPARED)
+            for name, x in feeds.items():
+                if isinstance(x, HostTensor) and self.ops.holds(x):
+                    self._flat_feeds.add(name)
+                    engine.rehearse_flattening(x.dtype)
         self.start(feeds).result()  # as a job, which learns how long each step takes
         if not self.ops.software:
-            self.ops.engine.pace.wake(lambda: self._run_and_wait(feeds))
+            engine.pace.wake(lambda: self._run_and_wait(feeds))
             self.start(feeds).result()
 
     def plans(self, feeds: Mapping[str, Value]) -> list[Plan]:
         plans: list[Plan] = []
         with self.ops.engine.context:
-            run_through(self.stages(feeds, plans.append))
+            run_through(self.stages(feeds, plans))
         return plans
-
-    @staticmethod
-    def _shapes(feeds: Mapping[str, Value]) -> Hashable:
-        return frozenset((name, *(x.shape for x in _tensors(value))) for name, value in feeds.items())
-
-    def stages(self, feeds: Mapping[str, Value], note: Callable[[Plan], object] = id) -> Stages[list[Value]]:
-        """The context must be current while they run."""
-        self.ops.engine.check_open()
-        prepared = bool(self._prepared) and self._shapes(feeds) in self._prepared
-        values = {name: feeds[name] for name in sorted(feeds) if name in self._last_read}
-        new, start = values, 0
-        previous: Hashable = prepared
-        while True:
-            self._realise(new)
-            key = previous, *new, *map(_signature, new.values())
-            segment = self._segments.get(key, lambda: self._trace(values, start, prepared))  # noqa: B023
-            note(segment.plan)
-            values = self._replay(segment, values)
-            if segment.stop == len(self._nodes):
-                return self._results(values)
-            node = self._nodes[segment.stop]
-            results = yield from self._run_alone(node, self._scope(values))
-            new = {name: value for name, value in zip(node.outputs, results, strict=False) if name in self._last_read}
-            values.update(new)
-            previous, start = segment, segment.stop + 1
 
     def delivered(self, feeds: Mapping[str, Value]) -> Stages[list[Value]]:
         """`stages`, and in a job the reading back that `to_host` leads to."""
@@ -152,116 +124,145 @@ class Replayer:
             yield from self.ops.engine.fetch(self._on_device(results))
         return results
 
+    def stages(self, feeds: Mapping[str, Value], plans: list[Plan] | None = None) -> Stages[list[Value]]:
+        """The context must be current while they run. The `plans` that run are added to that list."""
+        engine, efforts, plans = self.ops.engine, self.efforts, [] if plans is None else plans
+        engine.check_open()
+        # A game would rather wait at its first frame than at some later one.
+        in_game = engine.backlog is not None or isinstance(engine.context, Guest)
+        efforts.expect(max(HORIZON.get(), USUAL.seconds * in_game))
+        shapes, traces, start = _shapes(feeds), self.traces, time.perf_counter()
+        effort, feeds = efforts.of(shapes, may_plan=not in_game), self._realised(feeds)
+        try:
+            results = yield from self._chain(feeds, (effort, shapes) if effort.fixed else (effort,), plans)
+        except DeviceMemoryError:
+            if effort.fixed or not any(plan.loaded.description.tape.inputs for plan in plans):
+                raise
+            effort = effort._replace(fixed=True)  # textures that are arranged for other sizes may take more room
+            results = yield from self._chain(feeds, (effort, shapes), plans)
+            efforts.set(shapes, effort)
+        if (
+            traces == self.traces and not effort.fixed
+        ):  # the GPU may still be at it, but not for longer than between runs
+            drawing = min(sum(plan.seconds for plan in plans if plan.steps), start - self._last_start)
+            efforts.count(shapes, max(time.perf_counter() - start, drawing))
+        self._last_start = start
+        return results
+
+    def _chain(self, feeds: Mapping[str, Value], root: tuple[Any, ...], plans: list[Plan]) -> Stages[list[Value]]:
+        last_read, nodes = self._tracer.last_read, self.graph.nodes
+        values = {name: feeds[name] for name in sorted(feeds) if name in last_read}
+        new, previous, count = values, None, 0
+        while True:
+            key = previous or root, *new, *map(_signature, new.values())
+            bound = self._bound.get(key, functools.partial(self._bind, root, previous, values, new))
+            count += 1
+            self._bound.capacity = max(self._bound.capacity, 64 * count if count < 4 else 8 * count + 256)
+            plans.append(bound.plan)
+            segment, values = bound.segment, self._replay(bound, values)
+            if segment.stop == len(nodes):
+                return self._results(values)
+            if name := segment.parameter:
+                yield from self._fetch([values[name]])
+                new = {name: Parameter(np.array(values[name].array))}
+            else:
+                node = nodes[segment.stop]
+                results = yield from self._run_alone(node, self._tracer.scope(values))
+                new = {name: varying(y) for name, y in zip(node.outputs, results, strict=False) if name in last_read}
+                self.ops.engine.realise(self._on_device(list(new.values())))
+            values.update(new)
+            previous = bound
+
+    def _bind(
+        self, root: tuple[Any, ...], previous: Bound | None, values: dict[str, Value], new: dict[str, Value]
+    ) -> Bound:
+        before = previous.segment if previous else None
+        key = repr((before.name if before else root, {name: each(value, kind_of) for name, value in values.items()}))
+        variants = self._variants.get(key, lambda: Variants(self.ops.engine.resources, self._stored, key))
+        if bound := variants.find([size for x in tensors_in(list(values.values())) for size in sizes_of(x)]):
+            return bound
+        effort: Effort = root[0]
+        if before is None:
+            request = Request(values, {} if effort.fixed else self._open_feeds(values), 0, "", effort)
+        else:  # what a node gives is taken to be of a fixed size until there is reason to doubt it
+            opens = bool(variants or before.plan.tape.inputs or (before.parameter and not effort.fixed))
+            masks = {name: [(opens,) * len(sizes_of(x)) for x in tensors_in(value)] for name, value in new.items()}
+            request = Request(
+                values, before.open | masks, before.stop + (not before.parameter), before.parameter, effort
+            )
+        self.traces += 1
+        return variants.add(*self._tracer.trace(request))
+
+    def _open_feeds(self, feeds: dict[str, Value]) -> Openness:
+        def mask(name: str, x: Tensor) -> tuple[bool, ...]:
+            declared = self._open_axes.get(name, ())
+            return declared if len(declared) == x.ndim else tuple(size > MOST_CHANNELS for size in x.shape)
+
+        return {name: [mask(name, x) for x in tensors_in(value)] for name, value in feeds.items()}
+
+    def _realised(self, feeds: Mapping[str, Value]) -> dict[str, Value]:
+        """Feeds that were prepared as arrays are brought to an array's layout, so that the same plans serve."""
+        engine, feeds = self.ops.engine, {name: varying(value) for name, value in feeds.items()}
+        if nodes := self._on_device(list(feeds.values())):
+            engine.realise(nodes)
+            if self._flat_feeds and self.efforts.special.get(_shapes(feeds)) == PREPARED:
+                feeds |= {name: each(feeds[name], self._flat) for name in self._flat_feeds & feeds.keys()}
+        return feeds
+
+    def _flat(self, x: Tensor) -> Tensor:
+        if isinstance(x, DeviceTensor) and isinstance(x.node.op.layout, Packed):
+            return DeviceTensor(self.ops.engine, self.ops.engine.flattened(x.node))
+        return x
+
     def _run_and_wait(self, feeds: Mapping[str, Value]) -> None:
         self.run(feeds)
         self.ops.finish()
 
-    def _scope(self, values: dict[str, Value]) -> Mapping[str, Value]:
-        return ChainMap(values, self.graph.constants)  # type: ignore[arg-type]  # only `values` is written to
+    def _fetch(self, values: list[Value]) -> Stages[None]:
+        yield from self.ops.engine.fetch(self._on_device(values))
+        yield None
 
     def _run_alone(self, node: GraphNode, scope: Mapping[str, Value]) -> Stages[Sequence[Value]]:
-        yield from self.ops.engine.fetch(self._on_device([scope[name] for name in node.inputs if name]))
-        yield None
+        yield from self._fetch([scope[name] for name in node.inputs if name])
         return node.run(self.ops, scope)
 
     def _results(self, values: Mapping[str, Value]) -> list[Value]:
-        return [values[name] if name in values else self.graph.constants[name] for name in self.outputs]
+        return [values[name] if name in values else self.graph.constants[name] for name in self.graph.outputs]
 
     def _on_device(self, values: list[Value]) -> list[Node]:
-        return [self.ops.node_of(x) for x in _tensors(values) if x.device_type == "gpu"]
+        return [self.ops.node_of(x) for x in tensors_in(values) if x.device_type == "gpu"]
 
-    def _realise(self, values: Mapping[str, Value]) -> None:
-        self.ops.engine.realise(self._on_device(list(values.values())))
-
-    def _replay(self, segment: Segment, values: dict[str, Value]) -> dict[str, Value]:
-        engine, results = self.ops.engine, segment.plan.results
-        given = list(_tensors(list(values.values())))
-        read = [given[number] for number in segment.inputs]
-        sources = [x.node.source if isinstance(x, DeviceTensor) else x.array for x in read]
-        leases = engine.run(segment.plan, sources) if results else {}
+    def _replay(self, bound: Bound, values: dict[str, Value]) -> dict[str, Value]:
+        engine, results = self.ops.engine, bound.plan.results
+        given = list(tensors_in(list(values.values())))
+        read = [given[source] if isinstance(source, int) else source for source in bound.inputs]
+        sources = [
+            x.node.source if isinstance(x, DeviceTensor) else x.array if isinstance(x, Tensor) else x for x in read
+        ]
+        leases = engine.run(bound.plan, sources) if results else {}
         inherited = tuple(check for x in read if isinstance(x, DeviceTensor) for check in x.node.checks)
         nodes: dict[int, Node] = {}
 
-        def node_at(place: int, dtype: np.dtype) -> Node:
-            if place not in nodes:
-                stored, texture, wide = results[place]
-                node = nodes[place] = Node(stored, (), stored.layout.shape, dtype)
-                node.source, node.wide = leases[texture], wide
-            return nodes[place]
+        def node_at(number: int, dtype: np.dtype) -> Node:
+            if number not in nodes:
+                stored, texture = results[number]
+                nodes[number] = Node(stored, (), stored.layout.shape, dtype)
+                nodes[number].source = leases[texture]
+            return nodes[number]
 
         def fill(entry: Passed | Drawn | Tensor) -> Tensor:
             if isinstance(entry, Drawn):
-                node = node_at(entry.place, entry.dtype)
-                own = tuple(IndexCheck(node_at(place, np.dtype(np.int32)), size) for place, size in entry.checks)
+                node = node_at(entry.result, entry.dtype)
+                own = tuple(IndexCheck(node_at(number, np.dtype(np.int32)), size) for number, size in entry.checks)
                 node.checks = tuple(dict.fromkeys(inherited + own))
                 return DeviceTensor(engine, node)
             return given[entry.number] if isinstance(entry, Passed) else entry
 
-        return {name: _each(entry, fill) for name, entry in segment.values.items()}
+        return {name: each(entry, fill) for name, entry in bound.values.items()}
 
-    def _trace(self, given: dict[str, Value], start: int, prepared: bool) -> Segment:
-        self.traces += 1
-        numbers: dict[Tensor, int] = {}
 
-        def stand_in(x: Tensor) -> Tensor:
-            made = self._stand_in(x)
-            numbers[made] = len(numbers)
-            return made
-
-        values = {name: _each(value, stand_in) for name, value in given.items()}
-        with expecting(PREPARED if prepared else HORIZON.get()):
-            stop = self._record(values, start)
-        live = {name: value for name, value in values.items() if self._last_read.get(name, -1) >= stop}
-        return self._plan(live, numbers, stop, prepared)
-
-    def _stand_in(self, x: Tensor) -> Tensor:
-        if not x.size:
-            return constant(np.empty(x.shape, x.dtype))
-        if not self.ops.holds(x):
-            return Opaque(x.shape, x.dtype)
-        node = self.ops.engine.input(x.shape, x.dtype)
-        if isinstance(x, DeviceTensor):
-            node.store(x.node.op, None)
-            node.wide = x.node.wide
-        return DeviceTensor(self.ops.engine, node)
-
-    def _record(self, values: dict[str, Value], start: int) -> int:
-        """Run nodes on stand-ins until one cannot be, and give its number."""
-        trace = Trace()
-        token = TRACE.set(trace)
-        scope = self._scope(values)
-        number = start
-        try:
-            for node in self._nodes[start:]:
-                trace.budget = NODES_PER_OPERATOR
-                values.update(zip(node.outputs, node.run(self.ops, scope), strict=False))
-                number += 1
-        except NeedsValues:
-            pass
-        finally:
-            TRACE.reset(token)
-        return number
-
-    def _plan(self, live: dict[str, Value], numbers: dict[Tensor, int], stop: int, prepared: bool) -> Segment:
-        engine = self.ops.engine
-        drawn = [x for x in _tensors(list(live.values())) if isinstance(x, DeviceTensor) and x not in numbers]
-        last = self.to_host and stop == len(self._nodes)
-        roots = {x: copy_node(x.node, None, TRANSFER) if last else x.node for x in drawn}
-        checks = {check.largest: copy_node(check.largest, None, TRANSFER) for x in drawn for check in x.node.checks}
-        outputs = dict.fromkeys([*roots.values(), *checks.values()])
-        order = in_order(outputs)
-        places = {node: place for place, node in enumerate(order)}
-        sources = {x.node: number for x, number in numbers.items() if isinstance(x, DeviceTensor)}
-
-        def entry(x: Tensor) -> Passed | Drawn | Tensor:
-            if isinstance(x, DeviceTensor) and x in roots:
-                limits = tuple((places[checks[largest]], size) for largest, size in x.node.checks)
-                return Drawn(places[roots[x]], x.dtype, limits)
-            return Passed(numbers[x]) if x in numbers else x
-
-        plan = engine.plan(order, outputs, prepared=prepared)
-        inputs = [sources[node] for node in order if isinstance(node.op, Stored)]
-        return Segment(plan, inputs, {name: _each(value, entry) for name, value in live.items()}, stop)
+def _shapes(feeds: Mapping[str, Value]) -> Hashable:
+    return tuple((name, *(x.shape for x in tensors_in(feeds[name]))) for name in sorted(feeds))
 
 
 class _Call(GraphNode):

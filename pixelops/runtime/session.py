@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, cast
 
@@ -49,12 +49,19 @@ class Interpreter:
         pass
 
 
-def runner_for(ops: CPUOps, graph: Graph, outputs: Sequence[str], to_host: bool) -> Interpreter | Replayer:
+def runner_for(
+    ops: CPUOps,
+    graph: Graph,
+    outputs: Sequence[str],
+    to_host: bool,
+    open_axes: Mapping[str, tuple[bool, ...]] = {},
+    identity: Callable[[], str | None] = lambda: None,
+) -> Interpreter | Replayer:
     if ops.device_type != "gpu":
         return Interpreter(ops, graph)
     from pixelops.runtime.replay import Replayer  # loads OpenGL, which the CPU does without
 
-    return Replayer(cast("GPUPixelOps", ops), graph, outputs, to_host)
+    return Replayer(cast("GPUPixelOps", ops), graph, outputs, to_host, open_axes, identity)
 
 
 class InferenceSession(compat.ValueCalls):
@@ -173,7 +180,13 @@ class InferenceSession(compat.ValueCalls):
         for name in outputs:
             if name not in self.model.graph.outputs:
                 raise InputError(f"The model has no output {name!r}. Its outputs are {_names(self.model.outputs)}.")
-        return runner_for(self.ops, self.model.graph_for(outputs, overridden), outputs, to_host)
+        graph, fingerprint = self.model.graph_for(outputs, overridden), self.model.fingerprint
+        open_axes = {name: tuple(not isinstance(size, int) for size in arg.shape) for name, arg in self._inputs.items()}
+
+        def identity() -> str | None:
+            return repr((fingerprint.digest, outputs, sorted(overridden), to_host)) if fingerprint else None
+
+        return runner_for(self.ops, graph, outputs, to_host, open_axes, identity)
 
     def get_inputs(self) -> list[NodeArg]:
         return list(self.model.inputs)

@@ -4,20 +4,27 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import json
 import os
 import re
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import resources
 from pathlib import Path
+from typing import Generic, TypeVar
 
 import numpy as np
 
 import pixelops
 from pixelops.support.folders import cache_folder
+from pixelops.support.lru import Lru
+
+Finding = TypeVar("Finding")
 
 MOST_BYTES = 2**29
+MOST_FINDINGS = 4096  # of one kind, in memory
 BLOCK = 4096  # what a file takes at the least
 OWN_NAME = re.compile(r"[0-9a-f]{64}(\.\w+)?")  # with an ending while it is being written
 DIGEST_BYTES = 32
@@ -92,6 +99,28 @@ class DiskCache:
                 with suppress(OSError):
                     os.unlink(path)
         self._unchecked = 0
+
+
+class Findings(Generic[Finding]):
+    """Numbers and verdicts that were slow to find out, in memory and on disk."""
+
+    def __init__(self, disk: DiskCache, kind: str) -> None:
+        self._disk, self._kind = disk, kind
+        self._known: Lru[Finding] = Lru(MOST_FINDINGS)
+
+    def __len__(self) -> int:
+        return len(self._known)
+
+    def __contains__(self, key: str) -> bool:
+        if key not in self._known and (data := self._disk.read(f"{self._kind} {key}")):
+            self._known.get(key, lambda: json.loads(data))
+        return key in self._known
+
+    def get(self, key: str, find: Callable[[], Finding]) -> Finding:
+        new, found = key not in self, self._known.get(key, find)
+        if new:
+            self._disk.write(f"{self._kind} {key}", json.dumps(found).encode())
+        return found
 
 
 def _checksum(path: Path, data: bytes) -> bytes:

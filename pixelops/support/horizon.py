@@ -9,7 +9,7 @@ from contextvars import ContextVar
 PREPARED = 150.0
 LONG_JOB = 30.0
 
-HORIZON: ContextVar[float] = ContextVar("horizon", default=4.0)
+HORIZON: ContextVar[float] = ContextVar("horizon", default=0.0)
 
 
 @contextmanager

@@ -9,8 +9,11 @@ import math
 from dataclasses import dataclass
 from typing import Any, cast
 
+from pixelops.support.records import with_each
 from pixelops.support.symbols import Size, Symbol
 from pixelops.support.tape import OPERATIONS
+
+TYPICAL = 32
 
 
 def is_open(value: Any) -> bool:
@@ -28,6 +31,16 @@ def settled(size: Any) -> Any:
 def hint(value: Any) -> Any:
     """What it is for the sizes at hand. Use it only to choose between ways that are all right for any size."""
     return value.value if isinstance(value, Symbol) else value
+
+
+def at_hand(nest: Any) -> Any:
+    """A nest of plain data with the `hint` for each symbol in it."""
+    return with_each(nest, Symbol, hint)
+
+
+def typical(size: int) -> int:
+    """A `hint` that does not trust a small one: the first sentence or cache is often the shortest."""
+    return max(size.value, TYPICAL) if isinstance(size := settled(size), Size) else size
 
 
 def pinned(value: Any) -> Any:

@@ -16,7 +16,8 @@ import numpy as np
 
 from pixelops.support import polynomials
 from pixelops.support.polynomials import Polynomial
-from pixelops.support.tape import OPERATIONS, Guard, Number, Tape
+from pixelops.support.records import with_each
+from pixelops.support.tape import OPERATIONS, Guard, Number, Slot, Tape
 
 LARGEST = 2**31 - 1  # of an input's size
 
@@ -33,6 +34,7 @@ class Symbols:
     def __init__(self, inputs: Sequence[Number] = ()) -> None:
         self.inputs = inputs
         self.values: list[Any] = []  # of each slot, for these inputs
+        self.pinned_reals: set[int] = set()
         self._slots: dict[object, int] = {}
         self._opened: list[tuple[int, int]] = []
         self._operations: list[tuple[int, str, int, int]] = []
@@ -41,14 +43,18 @@ class Symbols:
         self._assumed: dict[Polynomial, Bounds] = {}  # by the polynomial's core
         self._solved: dict[int, Polynomial] = {}  # slots that a guard has shown to equal something simpler
 
-    def open(self, number: int, least: int = 2) -> Any:
-        """A symbol for one of the inputs. The others stay fixed."""
+    def open(self, number: int) -> Any:
+        """A symbol for one of the inputs, whose others stay fixed. So do 0, 1 and -1, which operators treat apart."""
+        value = self.inputs[number]
+        if not isinstance(value, float) and not 2 <= abs(value) <= LARGEST:
+            return value
         slot = len(self.values)
-        self.values.append(value := self.inputs[number])
+        self.values.append(value)
         self._opened.append((slot, number))
         if isinstance(value, float):
             return Real(self, slot)
-        self._ranges[slot] = self._assumed[polynomials.of_variable(slot)] = Bounds(least, LARGEST)
+        bounds = Bounds(2, LARGEST) if value > 0 else Bounds(-LARGEST, -2)
+        self._ranges[slot] = self._assumed[polynomials.of_variable(slot)] = bounds
         return self.size(polynomials.of_variable(slot))
 
     @property
@@ -75,6 +81,10 @@ class Symbols:
             self._slots[key] = len(self.values)
             self.values.append(value)
         return self._slots[key]
+
+    def described(self, nest: Any) -> Any:
+        """A nest of plain data, with a `Slot` for each symbol in it."""
+        return with_each(nest, Symbol, lambda symbol: Slot(self.slot(symbol)))
 
     def _emit(self, name: str, first: int, second: int) -> int:
         key = name, first, second
@@ -264,6 +274,14 @@ class Real(Symbol):
     def __init__(self, symbols: Symbols, slot: int) -> None:
         self.symbols, self.slot, self.value = symbols, slot, symbols.values[slot]
 
+    @property
+    def was_pinned(self) -> bool:
+        return self.slot in self.symbols.pinned_reals
+
+    def pinned(self) -> Any:
+        self.symbols.pinned_reals.add(self.slot)
+        return super().pinned()
+
     def __floor__(self) -> Any:
         return self.symbols.whole("floor", self)
 
@@ -284,6 +302,11 @@ class Size(Symbol):
     @property
     def terms(self) -> Polynomial:
         return self.symbols.settled(self._terms)
+
+    def split(self) -> tuple[int, Any, int]:
+        """`factor, core, offset`, which make it as `factor * core + offset`."""
+        factor, core, offset = polynomials.split(self.terms)
+        return factor, self.symbols.size(core), offset
 
     def _terms_of(self, other: Any) -> Polynomial | None:
         """None for what is not a whole number."""

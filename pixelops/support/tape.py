@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pixelops.support.records import with_each
+
 Number = int | float
 
 
@@ -44,6 +46,16 @@ class Guard(NamedTuple):
     low: Number
     high: Number
     excluded: tuple[int, ...] = ()
+
+
+class Slot(NamedTuple):
+    """Stands in a description for the number that the tape will put here."""
+
+    number: int
+
+
+def filled(description: Any, values: Sequence[Number]) -> Any:
+    return with_each(description, Slot, lambda slot: values[slot.number])
 
 
 class Tape(NamedTuple):

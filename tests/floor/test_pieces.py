@@ -12,6 +12,10 @@ from tests.devices import poisoned_ops
 from tests.floor.support import NETWORK, check, feeds
 
 
+def area(step):
+    return sum(one.viewport[2] * one.viewport[3] for one in step.passes)
+
+
 class Clock:
     """Draws take the time that their work would at `rate`. A flush, a fence or a finish ends a submission."""
 
@@ -19,18 +23,19 @@ class Clock:
         self.now, self.submissions, self.waits = 0.0, [0.0], 0
         self.ops = poisoned_ops()
         context, run = self.ops.engine.context, Step.run
+        areas = {}  # of each whole step that was cut
         context.software = context.has_clock = False
 
-        def run_step(step, textures):
-            run(step, textures)
-            seconds = step.multiplies * getattr(step, "share", 1) / rate + 1e-6
+        def run_step(step, *arguments):
+            run(step, *arguments)
+            share = area(step) / areas.get(id(step.timing), area(step)) * (area(step) > 4)  # a check draws no more
+            seconds = step.multiplies * share / rate + 1e-6
             self.now += seconds
             self.submissions[-1] += seconds
 
         def part(step, first, end, real=Step.part):
-            made = real(step, first, end)
-            made.share = (end - first) / step.strips
-            return made
+            areas[id(step.timing)] = area(step)
+            return real(step, first, end)
 
         def finish():
             self.waits += 1

@@ -52,6 +52,7 @@ def test_a_draw_reads_its_own_texture_only_behind_a_barrier(cpu, barriers):
     with steps_of(ops) as steps:
         (got,) = InferenceSession(model, ops=ops, strict=True).run(None, feeds)
     np.testing.assert_allclose(got, InferenceSession(model, ops=cpu).run(None, feeds)[0], atol=1e-4)
+    steps = [step.planned for step in steps]
     assert any(step.waits for step in steps) == barriers
     for before, step in itertools.pairwise([None, *steps]):
         if step.target in dict(step.sources).values() or (before and before.target == step.target):

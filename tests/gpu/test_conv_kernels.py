@@ -92,7 +92,7 @@ def test_nan_reaches_only_the_windows_that_hold_it(gpu, kernel):
 @pytest.mark.parametrize("size", [(8, 6), (7, 9), (1, 1)])
 def test_winograd_in_draws_of_its_own(gpu, monkeypatch, precision, size):
     ops = GPUPixelOps(precision=precision, pool=gpu.pool)
-    monkeypatch.setattr(ops.engine.resources.library, "prefers_planes", lambda p: p.windows.size == (3, 3))
+    monkeypatch.setattr(ops.engine.resources.library, "prefers_planes", lambda p, _: p.windows.size == (3, 3))
     rng = np.random.default_rng(6)
     x = rng.uniform(0, 60_000, (2, 20, *size)).astype(np.float32)  # four of them are beyond float16
     w = rng.standard_normal((12, 20, 3, 3), np.float32) / 100

@@ -14,14 +14,15 @@ from pixelops.gpu.kernels.choice import Chooser, Layer
 from pixelops.gpu.kernels.conv import ConvProblem
 from pixelops.gpu.kernels.library import Library
 from pixelops.ops.core.views import Windows
-from pixelops.support.horizon import expecting
+from pixelops.support.disk_cache import DiskCache, Findings
+from pixelops.support.effort import Effort
 from tests.floor.drivers import LOWEST_LIMITS
 
 LIMITS = Limits(texture_side=16384, draw_buffers=8, samplers=16, block_bytes=65536, block_alignment=256, family=NVIDIA)
 
 
 def on_hardware():
-    return Chooser(Library(LIMITS, half=False))
+    return Chooser(Library(LIMITS, half=False), Findings(DiskCache(""), ""))
 
 
 def layer(depth, channels, side, window=3, fixed=True):
@@ -40,11 +41,11 @@ def layer(depth, channels, side, window=3, fixed=True):
     ],
 )
 def test_each_family_wins_where_it_should_on_hardware(problem, horizon, family):
-    assert on_hardware().choose([problem], horizon)[0].weights == family
+    assert on_hardware().choose([problem], Effort(horizon))[0].weights == family
 
 
 def test_a_deep_layer_is_shared_out_over_quads():
-    (kernel,) = on_hardware().choose([layer(256, 256, 14, window=1)], 4)
+    (kernel,) = on_hardware().choose([layer(256, 256, 14, window=1)], Effort(4))
     assert kernel.quad.texels == 4
 
 
@@ -53,8 +54,7 @@ def test_a_deep_layer_is_shared_out_over_quads():
     [(128, 28, 4, True), (512, 7, 4, False), (512, 7, 150, True), (24, 256, 150, False), (128, 500, 150, False)],
 )
 def test_winograd_planes_are_for_small_layers_whose_weights_are_worth_the_room(channels, side, horizon, planes):
-    with expecting(horizon):
-        assert on_hardware().library.prefers_planes(layer(channels, channels, side).problem) == planes
+    assert on_hardware().library.prefers_planes(layer(channels, channels, side).problem, horizon) == planes
 
 
 def test_only_small_layers_are_cut_into_partial_sums():
@@ -70,7 +70,7 @@ def test_a_measurement_overrules_the_estimate():
         timed.extend(offer.kernel for _, offer in trials)
         return [1.0] * (len(trials) - 1) + [0.001]
 
-    assert on_hardware().choose([layer(64, 64, 224)], 300, timer) == timed[-1:]
+    assert on_hardware().choose([layer(64, 64, 224)], Effort(300), timer) == timed[-1:]
 
 
 def test_some_kernel_serves_every_ordinary_layer_under_the_lowest_limits():

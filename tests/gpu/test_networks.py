@@ -56,7 +56,7 @@ def test_random_network(cpu, gpu, seed):
     library = ops.engine.resources.library
     library.figures = HARDWARE._replace(in_flight=0, draw_seconds=0, draw_fragments=0)
     library.family = dataclasses.replace(library.family, compile_seconds=0)
-    library.prefers_planes = lambda p: (
+    library.prefers_planes = lambda p, _: (
         seed % 2
         and (p.windows.size, p.windows.strides, p.group, p.depth % 4, p.channels % 4) == ((3, 3), (1, 1), 1, 0, 0)
     )

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import functools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from pixelops.gpu.kernels import costs
 from pixelops.gpu.kernels.conv import ConvKernel, ConvProblem
 from pixelops.gpu.kernels.library import Library, Offer
+from pixelops.support.disk_cache import Findings
+from pixelops.support.effort import Effort
 from pixelops.support.lru import Lru
 
 RUN_OVERHEAD = 2e-4  # seconds that any run takes, whatever its kernels
+TAILS = 3  # about how many programs a kernel comes to, since its layers have different work fused into them
 SHORTLIST = 8
 TRIALS = 4
 TRIAL_MARGIN = 1.3  # a kernel estimated to cost more than this times the cheapest is not tried
@@ -32,21 +35,23 @@ Timer = Callable[[Sequence[Trial]], Sequence[float]]  # measures the seconds of 
 
 
 class Chooser:
-    def __init__(self, library: Library) -> None:
-        self.library = library
-        self._timed: Lru[float] = Lru(4096)
+    def __init__(self, library: Library, timings: Findings[float]) -> None:
+        self.library, self._timed = library, timings
         self._compiled: Lru[bool] = Lru(1024)
 
-    def choose(self, layers: Sequence[Layer], horizon: float, timer: Timer | None = None) -> list[ConvKernel]:
-        """The kernels that take least time, compiling included, if the plan is to run for `horizon` seconds in all.
+    def choose(self, layers: Sequence[Layer], effort: Effort, timer: Timer | None = None) -> list[ConvKernel]:
+        """The kernels that take least time, compiling included, over the seconds that the plan is expected to run.
 
         What has been compiled is free, so a new input size keeps to the same programs unless much is to be gained.
         """
         offers = {layer: self.library.offers(layer.problem) for layer in layers}
         fastest = [min(offer.run for offer in offers[layer]) for layer in layers]
         total = RUN_OVERHEAD + sum(fastest)
-        runs = max(1.0, horizon / total)
+        runs = max(1.0, effort.seconds / total)
         alike = Counter(layer.problem for layer in layers)
+        if effort.general:
+            chosen = self._agree(_few_programs(offers, runs), runs)
+            return [chosen[layer].kernel for layer in layers]
 
         def cost(layer: Layer, offer: Offer) -> float:
             sharers = 1 if offer.kernel.weights == "literal" else alike[layer.problem]
@@ -99,9 +104,41 @@ class Chooser:
         return seconds(scatter) - seconds(0) if scatter else 0
 
     def _tried(self, trials: Sequence[Trial], timer: Timer) -> dict[Trial, float]:
-        new = [trial for trial in dict.fromkeys(trials) if trial not in self._timed]
+        keys = {trial: f"{trial[0]} {trial[1].kernel} {self.library.half}" for trial in trials}
+        new = [trial for trial, key in keys.items() if key not in self._timed]
         times = dict(zip(new, timer(new), strict=True))
-        return {trial: self._timed.get(trial, functools.partial(times.__getitem__, trial)) for trial in trials}
+        return {trial: self._timed.get(keys[trial], functools.partial(times.__getitem__, trial)) for trial in trials}
+
+
+def _few_programs(offers: dict[Layer, list[Offer]], runs: float) -> dict[Layer, dict[Offer, float]]:
+    """For each layer, the cost of running those kernels that are worth a program for the whole plan's sake."""
+    costs_of: defaultdict[Hashable, dict[Layer, Offer]] = defaultdict(dict)
+    for layer, all_offers in offers.items():
+        for offer in [offer for offer in all_offers if not offer.kernel.unrolled] or all_offers:
+            costs_of[_general_program(layer.problem, offer.kernel)][layer] = offer
+    # Until it has a kernel, a layer counts as so slow that any is worth compiling.
+    best = {layer: max(o.run * runs + 2 * TAILS * o.compile for o in offers[layer]) for layer in offers}
+    shortlists: dict[Layer, dict[Offer, float]] = {layer: {} for layer in offers}
+
+    def gain(served: dict[Layer, Offer]) -> float:
+        saved = sum(max(best[layer] - offer.run * runs, 0) for layer, offer in served.items())
+        return saved - min(TAILS, len(served)) * next(iter(served.values())).compile
+
+    while costs_of and gain(served := max(costs_of.values(), key=gain)) > 0:
+        for layer, offer in served.items():
+            best[layer] = min(best[layer], offer.run * runs)
+            shortlists[layer][offer] = offer.run * runs
+    for layer, shortlist in shortlists.items():
+        if not shortlist:
+            offer = min(offers[layer], key=lambda offer: offer.run * runs + offer.compile)
+            shortlist[offer] = offer.run * runs
+    return shortlists
+
+
+def _general_program(p: ConvProblem, kernel: ConvKernel) -> Hashable:
+    """What a kernel's text depends on when the numbers of channels are uniforms."""
+    depth = p.depth if kernel.weights != "texture" or p.depth < 8 else p.depth % (4 * kernel.sharers(p).texels)
+    return kernel, p.windows, p.group > 1, depth, p.enlarged, p.guarded
 
 
 def _program(layer: Layer, kernel: ConvKernel) -> Hashable:

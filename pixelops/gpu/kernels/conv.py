@@ -6,14 +6,12 @@ import re
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-import numpy as np
-
 from pixelops.gl.limits import Limits
-from pixelops.gpu.index import ceil_div
-from pixelops.gpu.kernels.taps import Taps, taps_of, winograd_weights
+from pixelops.gpu.kernels.taps import Taps, WinogradWeights, taps_of
 from pixelops.gpu.layout import SINGLE, SLICES, Block, fits
-from pixelops.gpu.node import Constant, Node, constant_node, view_node
+from pixelops.gpu.node import Node, rearranged, view_node
 from pixelops.ops.core.views import Pad, Permute, Reshape, Windows
+from pixelops.support.sizes import ceil_div
 
 LONGEST_BODY = 2_600  # multiply-adds in one loop step; beyond it, the rows of the window are looped over as well
 LONGEST_LITERAL = 20_000  # multiply-adds in a shader with its weights written out
@@ -144,11 +142,7 @@ class ConvKernel:
     def arrange(self, p: ConvProblem, w: Node) -> Node:
         """The weights as `[group, texel, output lane]`, by step, tap, output slice, input lane and sharer."""
         if self.winograd:
-            assert isinstance(w.op, Constant)
-            values = w.op.array
-            for axis in range(4 - self.winograd, 4):
-                values = winograd_weights(values, axis, p.enlarged)
-            w = constant_node(values.astype(np.float32))
+            w = rearranged(w, WinogradWeights(self.winograd, p.enlarged))
         slices, lanes, sharers = self.span(p).slices, min(4, p.depth), self.sharers(p).texels
         groups, taps = ceil_div(p.channels, 4 * slices), w.shape[2] * w.shape[3]
         used = self.padded_depth(p) * taps * slices

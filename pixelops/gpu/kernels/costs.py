@@ -8,9 +8,9 @@ import math
 from typing import NamedTuple
 
 from pixelops.gl.families import Family
-from pixelops.gpu.index import ceil_div
 from pixelops.gpu.kernels.conv import ConvKernel, ConvProblem
 from pixelops.gpu.layout import LONGEST_LINE, SINGLE, SLICES, Block
+from pixelops.support.sizes import ceil_div
 
 
 class Counts(NamedTuple):

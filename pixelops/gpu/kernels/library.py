@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 
 from pixelops.gl.families import LLVMPIPE
 from pixelops.gl.limits import Limits
-from pixelops.gpu.index import ceil_div
 from pixelops.gpu.kernels import costs
 from pixelops.gpu.kernels.conv import POINT, THREE, ConvKernel, ConvProblem
 from pixelops.gpu.kernels.measured import MEASURED
 from pixelops.gpu.kernels.taps import PLANES
 from pixelops.gpu.layout import SINGLE, SLICES, Block
-from pixelops.support.horizon import HORIZON, LONG_JOB
 from pixelops.support.lru import Lru
+from pixelops.support.sizes import ceil_div
 
 ROWS = Block(2, 2, 1)  # a quad of two slices by two rows
 
@@ -42,6 +41,7 @@ CONV_KERNELS = [
 
 LONGEST_COMPILE = 4  # seconds for one layer, whatever it would gain
 UNRANKED = 10  # how many times slower than the best a kernel is taken to be where it was not measured
+LONG_JOB = 30  # seconds
 PIECES = (2, 3, 4, 6, 8, 12, 16)
 LARGEST_CUT = 2**17  # texels of partial sums
 LARGEST_PLANES = 2**21  # elements
@@ -122,7 +122,7 @@ class Library:
         """Into how many runs of input channels to cut a layer, so that a deep, small one has fragments enough."""
         return self._best_cut(p)[1]
 
-    def prefers_planes(self, p: ConvProblem) -> bool:
+    def prefers_planes(self, p: ConvProblem, seconds: float) -> bool:
         """Whether Winograd's transforms should have draws of their own.
 
         The planes take four times the input's memory, and their weights nearly twice the layer's. So they are for small
@@ -133,7 +133,7 @@ class Library:
         height, width = ceil_div(p.height, 2), ceil_div(p.width, 2)
         planes = ConvProblem(p.batch, p.depth, PLANES * p.channels, height, width, POINT, PLANES, True, guarded=False)
         cells = PLANES * p.batch * height * width
-        thrifty = cells >= (PLANES - 9) * p.channels or HORIZON.get() >= LONG_JOB
+        thrifty = cells >= (PLANES - 9) * p.channels or seconds >= LONG_JOB
         if p.enlarged or self.family.tiler or not thrifty or cells * (p.depth + p.channels) > LARGEST_PLANES:
             return False
         before, after = cells * p.depth // 4, cells * p.channels // 4

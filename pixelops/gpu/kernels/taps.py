@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import functools
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+
+from pixelops.support.tensor import Shape
 
 Terms = tuple[tuple[int, int], ...]  # a sum of (sign, position)
 
@@ -63,7 +66,21 @@ def taps_of(outputs: int, window: int, stride: int, dilation: int, winograd: boo
     return Taps(products, results, totals, len(reads), sum(map(len, products)), len(operands))
 
 
-def winograd_weights(w: np.ndarray, axis: int, enlarged: bool) -> np.ndarray:
-    triples = np.moveaxis(w, axis, -1)
-    transformed = triples.reshape(-1, 3) @ WINOGRAD_WEIGHTS[_winograd(enlarged)[0]].T
-    return np.moveaxis(transformed.reshape(*triples.shape[:-1], -1), -1, axis)
+@dataclass(frozen=True)
+class WinogradWeights:
+    """The transform of a filter's last axes. The result is divided by `shrink`."""
+
+    axes: int
+    enlarged: bool = False
+    shrink: float = 1
+
+    def result_shape(self, source: Shape) -> Shape:
+        products = len(_winograd(self.enlarged)[0])
+        return (*source[: -self.axes], *(size // 3 * products for size in source[-self.axes :]))
+
+    def numpy(self, x: np.ndarray) -> np.ndarray:
+        for axis in range(-self.axes, 0):
+            triples = np.moveaxis(x, axis, -1)
+            transformed = triples.reshape(-1, 3) @ WINOGRAD_WEIGHTS[_winograd(self.enlarged)[0]].T
+            x = np.moveaxis(transformed.reshape(*triples.shape[:-1], -1), -1, axis)
+        return (x / self.shrink).astype(np.float32)

@@ -107,7 +107,7 @@ class _Writer:
 
     def _loop(self, count: int) -> AbstractContextManager[Index]:
         """Given a bound that it can see, a driver may unroll a long kernel, and take seconds to compile it."""
-        roomy = self.reader.limits.family.timed and not self.kernel.rolled
+        roomy = self.reader.limits.family.timed and not self.kernel.rolled and not self.reader.general
         short = roomy and self.kernel.multiplies(self.p) * self.kernel.depth(self.p) <= LONGEST_UNROLLED
         return self.reader.loop(count, "" if short else self.reader.size(count, "steps"))
 

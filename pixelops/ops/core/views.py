@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from pixelops.support.sizes import Positions, length_of, same
+from pixelops.support.sizes import Positions, is_open, length_of, same
 from pixelops.support.tensor import Shape
 
 
@@ -132,3 +132,8 @@ class Windows:
 
 
 View = Reshape | Permute | Slice | Expand | Repeat | Pad | Windows
+
+
+def is_fixed(view: View) -> bool:
+    """Whether it holds no open size."""
+    return not is_open(list(vars(view).values()))
