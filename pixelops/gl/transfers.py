@@ -9,6 +9,8 @@ from pixelops.gl.texture import BYTES, FLOAT16, FLOAT32, INT32, Format, Spec, Te
 from pixelops.support.errors import DeviceError
 
 WIDTH, HEIGHT = 7, 9
+OFFSETS = {FLOAT32: -(2**24), INT32: -(2**30)}
+ROUNDS = 2  # a loss may be a matter of timing
 
 
 def check_transfers(context: Context) -> None:
@@ -16,17 +18,20 @@ def check_transfers(context: Context) -> None:
     formats = [FLOAT32, INT32, BYTES, *[FLOAT16] * (context.limits.float_bits >= 16)]
     for waits in dict.fromkeys([context.waits_to_upload, True]):
         context.waits_to_upload = waits
-        if not context.checks_results or all(_survives(context, format_) for format_ in formats):
+        if not context.checks_results or all(_survive(context, formats) for _ in range(ROUNDS)):
             return
     raise DeviceError(f"{context.renderer} does not give back what is uploaded to it. Update the driver.")
 
 
-def _survives(context: Context, format_: Format) -> bool:
-    """Into a new texture, and then over what it holds. All values differ, and the wide ones need all their bits."""
-    texture = Texture(context, Spec(WIDTH, HEIGHT, 1, format_))
-    values = np.arange(1, 4 * WIDTH * HEIGHT + 1) + {FLOAT32: -(2**24), INT32: -(2**30)}.get(format_, 0)
-    for sent in values, values[::-1]:
-        texture.write(sent, WIDTH)
-        if not np.array_equal(texture.read(WIDTH, HEIGHT), sent):
+def _survive(context: Context, formats: list[Format]) -> bool:
+    """Zink loses uploads when, as for a plan, several textures are made after a flush and only then filled."""
+    context.raw.flush()
+    textures = [Texture(context, Spec(WIDTH, HEIGHT, 1, format_)) for format_ in formats]
+    for step in 1, -1:
+        # All values differ, and the wide ones need all their bits.
+        sent = [np.arange(1, 4 * WIDTH * HEIGHT + 1)[::step] + OFFSETS.get(format_, 0) for format_ in formats]
+        for texture, values in zip(textures, sent, strict=True):
+            texture.write(values, WIDTH)
+        if not np.array_equal([texture.read(WIDTH, HEIGHT) for texture in textures], sent):
             return False
     return True

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from pixelops.gl.priming import prime_samplers
 from pixelops.gl.programs import read_glsl
 from pixelops.gl.texture import CORNER, INT32, Spec, Texture
 from pixelops.gpu.draws import Draw, KernelError
@@ -81,6 +82,7 @@ def _program_is_right(
     stored: Mapping[Node, Stored],
     number: int,
 ) -> bool:
+    prime_samplers(resources.context)
     try:
         return _Probe(pool, plan, step, draw, stored, resources.half).agrees(number)
     except (NoExpectationError, DeviceMemoryError):
@@ -99,7 +101,7 @@ def _program_is_right(
 
 
 def _noise(x: np.ndarray, y: np.ndarray, layer: np.ndarray, lane: np.ndarray) -> np.ndarray:
-    return NOISE[(x * 37 + y * 1013 + layer * 4 + lane) % len(NOISE)]
+    return NOISE[(x * 37 + y * 1013 + (layer * 4 + lane)) % len(NOISE)]
 
 
 class _Probe:
@@ -147,11 +149,11 @@ class _Probe:
     @staticmethod
     def _fill(texture: Texture, stored: Stored, patches: np.ndarray) -> None:
         (left, top), (width, height, layers) = stored.origin, stored.layout.extent
+        layer, y, x, lane = np.ix_(range(layers), range(PATCH), range(PATCH), range(4))
         for column, row in (np.argwhere(patches) * PATCH).tolist():
             size = min(PATCH, width - column), min(PATCH, height - row)
-            layer, y, x, lane = np.ogrid[:layers, : size[1], : size[0], :4]
-            values = _noise(x + left + column, y + top + row, layer, lane).astype(stored.format.dtype)
-            texture.write_area(values, (left + column, top + row, 0, *size, layers))
+            values = _noise(x[:, :, : size[0]] + left + column, y[:, : size[1]] + top + row, layer, lane)
+            texture.write_area(values.astype(stored.format.dtype), (left + column, top + row, 0, *size, layers))
 
     def _matches(self, textures: Sequence[Texture], group: int, at: Mesh, expected: Estimate) -> bool:
         step, (layout, _, origin, _) = self._step, self._stored[self._draw.node]

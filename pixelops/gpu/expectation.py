@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from pixelops.gpu.lowering import Convolve
-from pixelops.gpu.node import Concat, Constant, Node
+from pixelops.gpu.node import Concat, Constant, FromPlanes, Node, Reduce
 from pixelops.ops.core.primitives import Formula
 from pixelops.ops.core.views import Expand, Pad, Permute, Repeat, Reshape, Slice, View
 from pixelops.support.tensor import Shape, is_float
@@ -93,7 +94,7 @@ class Expectation:
         return Estimate(np.einsum("...dij,...dij->...", x, w), spread)
 
     def _read(self, node: Node, at: Mesh) -> np.ndarray:
-        """Elements that are only moved on their way from textures and constants."""
+        """Elements that are only moved or added up on their way from textures and constants, and so are exact."""
         op = node.op
         if not is_float(node.dtype):
             raise NoExpectationError
@@ -108,6 +109,19 @@ class Expectation:
                 found = self._read(part, [*at[: op.axis], within, *at[op.axis + 1 :]])
                 value, start = np.where(at[op.axis] >= start, found, value), start + part.shape[op.axis]
             return value
+        if isinstance(op, Reduce) and op.unrolled and op.kind == "sum":  # such as the shares of a layer that was cut
+            (shares,) = node.inputs
+            taps = itertools.product(*(range(size) if n in op.axes else [0] for n, size in enumerate(shares.shape)))
+            return sum((self._read(shares, list(map(np.add, at, tap))) for tap in taps), np.zeros(()))
+        if isinstance(op, FromPlanes):
+            item, channel, row, column = at
+            total = np.zeros(())
+            for down, across in itertools.product(range(3), repeat=2):
+                plane = (row % 2 + down) * 4 + column % 2 + across
+                sign = (-1) ** (row % 2 * (down > 0) + column % 2 * (across > 0))
+                place = [item, plane * node.shape[1] + channel, row // 2, column // 2]
+                total = total + sign * self._read(node.inputs[0], place)
+            return total
         if not isinstance(op, View):
             raise NoExpectationError
         (x,) = node.inputs

@@ -38,7 +38,7 @@ def check(python, folder, quick):
 
 
 def _compile(python, folder, model, *options):
-    (x,) = InferenceSession(find_model(str(model)), ops=CPUOps()).get_inputs()
+    x, *_ = InferenceSession(find_model(str(model)), ops=CPUOps()).get_inputs()
     shape = ",".join(str(size if isinstance(size, int) else usual) for size, usual in zip(x.shape, FRAME, strict=True))
     command = "-m", "pixelops", "bench", model, "--compile-only", "--json", "--shape", f"{x.name}={shape}", *options
     found = json.loads(python.run(*command, folder=folder, timeout=300))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from pixelops import DeviceError, GPUPixelOps
+from pixelops.gpu import checks
 from pixelops.gpu.kernels.conv import ConvKernel
 from pixelops.support.tensor import constant
 from tests.devices import forcing, poisoned_ops
@@ -91,3 +92,19 @@ def test_a_right_kernel_passes_whatever_its_numbers(gpu, precision, scale):
     y = ops.conv(X, constant(W.array * np.float32(scale)), **SAME)
     ops.div(ops.exp(ops.sub(ops.add(y, 1e8), 1e8)), y).numpy()
     assert ops.draws and ops.engine.resources.library.kernels == [PLAIN]
+
+
+@pytest.mark.parametrize("recast", ["prefers_planes", "pieces"])
+def test_a_shortcut_beside_a_recast_layer_is_checked_as_it_is(cpu, gpu, monkeypatch, recast):
+    ops = forcing(gpu, PLAIN)
+    answers = {"prefers_planes": (False, True), "pieces": (1, 3)}[recast]
+    monkeypatch.setattr(ops.engine.resources.library, "pieces", lambda p: 1)
+    monkeypatch.setattr(ops.engine.resources.library, recast, lambda p: answers[p.windows.size == (3, 3)])
+    monkeypatch.setattr(checks, "trial_plan", None)
+
+    def block(ops):
+        y = ops.add(ops.conv(X, W, **SAME), ops.conv(X, constant(W.array[..., :1, :1])))
+        ops.finish()
+        return y.numpy()
+
+    np.testing.assert_allclose(block(ops), block(cpu), atol=1e-4)
