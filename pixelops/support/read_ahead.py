@@ -59,7 +59,7 @@ def drawn_ahead(
     pool = ThreadPoolExecutor(1, "pixelops")
     try:
         while True:
-            while len(pending) < min(PIXELS_AHEAD // pixels, 128) or not pending:
+            while len(pending) < min(PIXELS_AHEAD // pixels, 2 * THREADS + 8) or not pending:
                 pending.append(pool.submit(lambda: list(itertools.islice(items, 1))))
             while not wait([pending[0]], WAKING_SECONDS).done:
                 pass

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import functools
 from dataclasses import dataclass, replace
 from typing import Any
 
 import av
 import numpy as np
 
-from pixelops.media.frames import has_alpha
+from pixelops.media.frames import has_alpha, strips
 from pixelops.media.video.graphs import filtered
 
 RGB, BT709, UNSTATED, BT601, YCGCO, BT2020 = 0, 1, 2, 6, 8, 9  # matrices, as ITU-T H.273 numbers them
 LIMITED, FULL = 1, 2  # ranges
 LEFT, CENTRE = 1, 2  # sitings: where a colour sample lies among the pixels that share it
-EXACT = "bicubic+full_chroma_int+accurate_rnd"  # the default rounds down, which would darken a picture on each pass
+# The default rounds down, which would darken a picture on each pass.
+EXACT = "bicubic+full_chroma_int+full_chroma_inp+accurate_rnd"
 # At full range FFmpeg gives 10-bit white as 1023 << 6, but takes 255 << 8 for white on the way back.
 DEEP_FULL_RANGE_GAIN = np.float32((255 << 8) / (1023 << 6))
 TO_YCGCO = np.array([[0.25, -0.25, 0.5], [0.5, 0.5, 0], [0.25, -0.25, -0.5]], np.float32)  # which `scale` lacks
@@ -85,7 +85,11 @@ def recoded(frame: av.VideoFrame, given: Colour, layout: str, wanted: Colour, th
 
 def to_pixels(frame: av.VideoFrame, colour: Colour, channels: int, bits: int) -> np.ndarray:
     if colour.matrix != YCGCO or channels < 3:
-        rgb = recoded(frame, colour, _layout(channels, bits), replace(colour, range=FULL))
+        layout = _layout(channels, bits)
+        by_planes = layout == "rgb24" and colour.matrix != RGB  # the same result, in under half the time
+        rgb = recoded(
+            frame, colour, "gbrp" if by_planes else layout, replace(colour, range=FULL), f"scale,format={layout}"
+        )
         return np.ascontiguousarray(np.atleast_3d(rgb.to_ndarray()))
     pixels = np.dstack(planes(recoded(frame, colour, "yuva444p16le", replace(colour, range=FULL)))[:channels])
     pixels[..., :3] = ((pixels[..., :3] - NEUTRAL) @ np.linalg.inv(TO_YCGCO)).round().clip(0, 65535)
@@ -119,24 +123,28 @@ def restore(result: av.VideoFrame, source: av.VideoFrame, returned: av.VideoFram
     less the amount by which the filter changed it: so noise that was removed stays away. All three share a layout.
     """
     bits = depth_of(result.format)
-    wide = np.int16 if bits < 16 else np.int32
+    wide, middle = (np.int16, 1 << 7) if bits == 8 else (np.int32, 1 << 15)
     resized = (result.width, result.height) != (source.width, source.height)
-    small = functools.cache(lambda: planes(_resized(result, source.width, source.height, "area")))
-    for index, (plane, first, back) in enumerate(zip(*map(planes, (result, source, returned)), strict=True)):
-        loss = np.subtract(first, back, dtype=wide)
-        if max(loss.max(), -loss.min()) <= resized << (bits - 7):  # resizing changes more than that
+    slight = resized << (bits - 7)  # two levels, which resizing changes anyway
+    for plane, first, back in zip(*map(planes, (result, source, returned)), strict=True):
+        gains, seen, any_gain = np.full(first.shape, middle, first.dtype), None, False
+        for rows in strips(*first.shape):
+            loss = np.subtract(first[rows], back[rows], dtype=wide)
+            if max(loss.max(), -loss.min()) > slight:
+                seen = _resized(plane, first.shape, "area") if seen is None else seen
+                change = np.abs(np.subtract(seen[rows], back[rows], dtype=wide))
+                loss -= np.minimum(np.maximum(loss, -change), change)
+                if max(loss.max(), -loss.min()) > slight:
+                    gains[rows] = loss.clip(-middle, middle - 1) + middle  # as a picture, which can be resized
+                    any_gain = True
+        if not any_gain:
             continue
-        change = np.abs(np.subtract(small()[index] if resized else plane, back, dtype=wide))
-        loss -= np.minimum(np.maximum(loss, -change), change)
-        if resized:
-            raised = av.VideoFrame.from_ndarray(loss.clip(-32768, 32767).astype(np.uint16) ^ 32768, "gray16le")
-            loss = (
-                (planes(_resized(raised, plane.shape[1], plane.shape[0], "bilinear"))[0] ^ 32768)
-                .view(np.int16)
-                .astype(wide)
-            )
-        loss += plane
-        plane[...] = loss.clip(0, 2**bits - 1, out=loss)
+        gains = _resized(gains, plane.shape, "bilinear")
+        for rows in strips(*plane.shape):
+            if gains[rows].min() != middle or gains[rows].max() != middle:
+                total = np.add(plane[rows], gains[rows], dtype=wide)
+                total -= middle
+                plane[rows] = total.clip(0, 2**bits - 1, out=total)
 
 
 def planes(frame: av.VideoFrame) -> list[np.ndarray]:
@@ -151,8 +159,11 @@ def planes(frame: av.VideoFrame) -> list[np.ndarray]:
     return [np.ndarray((each.height, each.width), kind, each, start, (each.line_size, step)) for each, start in found]
 
 
-def _resized(frame: av.VideoFrame, width: int, height: int, method: str) -> av.VideoFrame:
-    return filtered(frame, f"scale={width}:{height}:flags={method}")
+def _resized(plane: np.ndarray, shape: tuple[int, ...], method: str) -> np.ndarray:
+    if plane.shape == shape:
+        return plane
+    grey = av.VideoFrame.from_numpy_buffer(plane, _layout(1, 8 * plane.itemsize))
+    return planes(filtered(grey, f"scale={shape[1]}:{shape[0]}:flags={method}"))[0]
 
 
 def _layout(channels: int, bits: int) -> str:
