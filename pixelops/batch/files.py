@@ -6,6 +6,7 @@ import contextlib
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -58,9 +59,8 @@ def prepared(picture: Picture, format: Format, settings: Settings, apply: Filter
     return picture
 
 
-def in_sequence(apply: Filter) -> Callable[..., np.ndarray]:
-    """What filters the frames of one video."""
-    return apply
+def with_mask(apply: Callable[..., np.ndarray], task: Task) -> Callable[..., np.ndarray]:
+    return partial(apply, mask=task.mask) if task.mask else apply
 
 
 def save(picture: Picture, task: Task, settings: Settings) -> None:

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pixelops.batch.tasks import Settings
 from pixelops.media import formats
 from pixelops.media.content import Content, identify
 from pixelops.media.failures import reporting
@@ -29,6 +30,7 @@ class Route:
     target: Path
     format: Format | None  # None keeps the input's
     comparison: Path | None = None
+    relative: Path | None = None  # its place below the input folder
     reason: str = ""  # why it does not get its usual name
 
 
@@ -70,9 +72,7 @@ def route_to_file(source: Path, target: Path, format: Format | None, compare: bo
     return Route(source, target, file_format(target, format), comparison_for(target) if compare else None)
 
 
-def routes_to_folder(
-    inputs: Sequence[Path], folder: Path, format: Format | None, compare: bool, others: Counter[str]
-) -> list[Route]:
+def routes_to_folder(inputs: Sequence[Path], folder: Path, settings: Settings, others: Counter[str]) -> list[Route]:
     """The tree of a lone folder is kept below `folder`. Among several inputs, a folder keeps its own name too.
 
     In a folder, a picture `format` leaves the videos in theirs, and a video `format` the pictures.
@@ -89,14 +89,17 @@ def routes_to_folder(
             root = folder / Path(os.path.abspath(given)).name if len(inputs) > 1 else folder
             places = _walk(given, root, _barrier(given, folder), set(), others)
         for source, target in places:
-            if route := _route(source, target, format, named=source is given):  # one named twice is filtered once
+            if route := _route(source, target, settings, named=source is given):  # one named twice is filtered once
+                route.relative = source.relative_to(given) if settings.mask and source is not given else None
                 found.setdefault((real(os.path.dirname(source)), source.name), route)
             else:
                 others[source.suffix.lower() or "without a suffix"] += 1
     if not found:
         rest = f" {summary(others)}." * bool(others)
         raise InputError(f"There are no pictures or videos in {', '.join(map(str, inputs))}.{rest}")
-    _separate([found[place] for place in sorted(found)], compare, real)  # the inputs' order must not decide a name
+    _separate(
+        [found[place] for place in sorted(found)], settings.compare, real
+    )  # the inputs' order must not decide a name
     return list(found.values())
 
 
@@ -109,18 +112,23 @@ def comparison_for(target: Path) -> Path:
     return target.with_name(f"{target.stem}.compare.png")
 
 
-def _route(source: Path, target: Path, format: Format | None, *, named: bool) -> Route | None:
+def _route(source: Path, target: Path, settings: Settings, *, named: bool) -> Route | None:
     """None for a file in a folder that is no picture or video. A suffix that promises one is believed."""
     by_name = own = formats.by_suffix(source)
-    foreign = ""
+    format, foreign = settings.format, ""
     if not by_name or source.suffix.lower() in ALSO_TEXT:
         if content := _content(source):
             own, foreign = content.format, content.foreign
         elif not (named or os.path.isdir(source)):
             return None
     wanted = format if named or (format and own and bool(format.muxer) == bool(own.muxer)) else None
-    reason = f"{foreign} cannot be written" if foreign and not wanted else ""
-    if (wanted := wanted or (own if foreign else None)) and wanted != by_name:
+    reason = ""
+    if own and not wanted and (foreign or settings.format_for(own) != own):
+        wanted, reason = (
+            settings.format_for(own),
+            f"{foreign} cannot be written" if foreign else "it needs transparency",
+        )
+    if wanted and wanted != by_name:
         target = target.with_name((target.stem if by_name or foreign else target.name) + wanted.suffixes[0])
     return Route(source, target, wanted, reason=reason)
 

@@ -115,7 +115,8 @@ class Pipeline:
             elif work.picture:
                 before = work.picture.frames[0].pixels
                 is_mask = before.dtype.kind == "f" and self.apply.result_shape((*before.shape[:2], 3))[2] < 3
-                work.picture.filter(bypassing(apply or self.apply, is_mask=is_mask), progress)
+                apply = apply or (self.apply if work.picture.plays is None else self.apply.stream())
+                work.picture.filter(bypassing(files.with_mask(apply, task), is_mask=is_mask), progress)
                 work.comparison = before_and_after(before, work.picture.frames[0]) if task.comparison else None
         return work
 

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from pixelops.batch import files, naming
+from pixelops.batch.masks import Masks
 from pixelops.batch.pipeline import Pipeline, Work
 from pixelops.batch.survey import Batch, task_for
 from pixelops.batch.tasks import Outcome, Settings, Task
@@ -104,17 +105,19 @@ class Piped:
     def _task(self, source: Any, content: Content | None = None) -> Task:
         with reporting("read it"), files.reading(source) as file:
             content = content or identify(file, source.suffix if isinstance(source, Path) else "")
-        format, target = self._settings.format or content.format, self._target
+        format, target = self._settings.format or self._settings.format_for(content.format), self._target
         frames = isinstance(target, Outlet) and content.format.muxer and not format.muxer
         compared = naming.comparison_for(target) if isinstance(target, Path) and self._settings.compare else None
         task = task_for(self._name, source, content, target, content.format if frames else format, self._settings)
-        return replace(task, format=format, comparison=compared)
+        return replace(
+            task, format=format, comparison=compared, mask=Masks(self._settings.mask).find(Path(Path(self._name).name))
+        )
 
     def _pictures(self, pipeline: Pipeline, progress: Progress) -> Outcome:
         """Each is sent on as soon as it is ready. The first failure ends the run, since a gap would shift the rest."""
         notes: list[str] = []
         failures: list[Outcome] = []
-        apply, outlet = files.in_sequence(pipeline.apply), self._target
+        apply, outlet = pipeline.apply.stream(), self._target
         assert isinstance(outlet, Outlet)
 
         def send(work: tuple[Future[Outcome], Any, int]) -> None:

@@ -33,6 +33,7 @@ def filter_files(
     codec: str | None = None,
     start: float | str | None = None,
     duration: float | str | None = None,
+    mask: Name | None = None,
     overwrite: bool = False,
     compare: bool = False,
     cluster: str | None = None,
@@ -46,7 +47,9 @@ def filter_files(
     settings = Settings.of(
         format, start, duration, quality=quality, depth=depth, codec=codec, overwrite=overwrite, compare=compare
     )
-    batch, apply = Batch(inputs, output, settings), model if isinstance(model, Filter) else Filter(model)
+    apply = model if isinstance(model, Filter) else Filter(model)
+    settings = settings.with_filter(apply, mask)
+    batch = Batch(inputs, output, settings)
     with (
         open_runner(apply, settings, cluster, batch.tasks) as runner,
         contextlib.closing(batch.run(runner, progress or (lambda _: None))) as results,

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from pixelops.batch import files, naming
+from pixelops.batch.masks import Masks
 from pixelops.batch.tasks import Outcome, Settings, Task
 from pixelops.media import formats
 from pixelops.media.content import Content, identify
@@ -38,9 +39,14 @@ class Batch:
         if self._to_file:
             self._routes = [naming.route_to_file(sources[0], Path(output), settings.format, settings.compare)]
         else:
-            self._routes = naming.routes_to_folder(sources, Path(output), settings.format, settings.compare, others)
-        self.passed_over = naming.summary(others)
-        self._inputs = {naming.identity(route.source) for route in self._routes} - {None}
+            self._routes = naming.routes_to_folder(sources, Path(output), settings, others)
+        self._masks = Masks(settings.mask)
+        masks = set(map(naming.identity, self._masks.files))
+        identities = [naming.identity(route.source) for route in self._routes]
+        self._inputs = {*identities, *masks} - {None}
+        pairs = zip(self._routes, identities, strict=True)  # masks may lie in the input folder
+        self._routes = [route for route, own in pairs if not (route.relative and own in masks)] or self._routes
+        self.passed_over = naming.summary(others + Counter(masks=len(identities) - len(self._routes)))
         self.notes = [f"{name or r.source} goes to {r.target}, as {r.reason}." for r in self._routes if r.reason]
         count = min(len(self._routes), SAMPLE)
         places = (number * len(self._routes) // count for number in range(count))
@@ -92,7 +98,9 @@ class Batch:
             if route.comparison:
                 self._is_free(route.comparison)
             task = task_for(name, naming.located(route.source), content, target, format, self._settings)
-            return replace(task, comparison=comparison)
+            return replace(
+                task, comparison=comparison, mask=self._masks.find(route.relative or Path(route.source.name))
+            )
         except PixelOpsError as error:
             return Outcome.failure(name, target, error)
 

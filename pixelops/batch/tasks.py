@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import re
 import uuid
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, ClassVar
 
+from pixelops.filters.filter import Filter
 from pixelops.media import formats
 from pixelops.media.content import Content
 from pixelops.media.formats import Format
@@ -30,6 +33,8 @@ class Settings:
     codec: str | None = None
     overwrite: bool = False
     compare: bool = False
+    mask: Path | None = None  # a file or a folder
+    adds_alpha: bool = False  # the filter does, so a result may need another format than its input's
     # One for each batch, which can so tell its own unfinished files from another's.
     draft_prefix: str = field(default_factory=lambda: f".pixelops-{uuid.uuid4().hex[:8]}-")
 
@@ -42,6 +47,17 @@ class Settings:
         if not span.duration:
             raise InputError("--duration must be more than 0.")
         return Settings(formats.named(format) if format else None, span, **others)
+
+    def with_filter(self, apply: Filter, mask: object = None) -> Settings:
+        mask = apply.options.mask if mask is None else mask
+        path = Path(os.path.abspath(mask)) if isinstance(mask, str | os.PathLike) else None
+        with contextlib.suppress(PixelOpsError):  # it is each file's to report
+            return replace(self, mask=path, adds_alpha=apply.result_shape((512, 512, 3))[2] == 4)
+        return replace(self, mask=path)
+
+    def format_for(self, own: Format) -> Format:
+        """For an input of the format `own`, where none is asked for."""
+        return own if not self.adds_alpha or "alpha" in own.holds else formats.MOV if own.muxer else formats.PNG
 
     def __post_init__(self) -> None:
         if self.quality is not None and not (isinstance(self.quality, int) and 1 <= self.quality <= 100):
@@ -66,6 +82,7 @@ class Task:
     target: Any  # likewise
     format: Format
     comparison: Path | None = None
+    mask: Path | None = None
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ def filter_video(task: Task, settings: Settings, apply: Filter, progress: Progre
 
     def filtered(items: Iterable[Shot | av.Packet]) -> Iterator[Shot | av.Packet]:
         nonlocal comparison
-        calls = {track: files.in_sequence(apply) for track in reader.videos if writer.holds(track)}
+        calls = {track: files.with_mask(apply.stream(), task) for track in reader.videos if writer.holds(track)}
         count, total = 0, sum(reader.videos[track].frames for track in calls)
         for item in items:
             if isinstance(item, Shot):

@@ -22,7 +22,6 @@ from pixelops.support.errors import InputError
 if TYPE_CHECKING:
     from pixelops.batch.pipes import Piped
     from pixelops.batch.survey import Batch
-    from pixelops.batch.tasks import Settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,21 +52,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 @unwinding_on_signals()
 def run(args: argparse.Namespace) -> int:
     args.inputs, args.output = expanded(args.inputs), os.path.expanduser(args.output)
+    from pixelops.batch.forecast import forecast
     from pixelops.batch.pipes import open_pipes
+    from pixelops.batch.run import open_runner
     from pixelops.batch.survey import Batch
     from pixelops.batch.tasks import Settings
+    from pixelops.filters.filter import Filter
+    from pixelops.filters.recipes.conventions import GuessWarning
 
     flags = {name: getattr(args, name) for name in ("quality", "depth", "codec", "overwrite", "compare")}
     settings = Settings.of(args.format, args.start, args.duration, **flags)
-    say = _sayer()
-    if "-" not in (*args.inputs, args.output):
-        return _run(args, Batch(args.inputs, args.output, settings), settings, say)
-    if len(args.inputs) > 1 or args.cluster or (args.output == "-" and (args.compare or Path(args.inputs[0]).is_dir())):
+    piped = "-" in (*args.inputs, args.output)
+    if piped and (
+        len(args.inputs) > 1 or args.cluster or (args.output == "-" and (args.compare or Path(args.inputs[0]).is_dir()))
+    ):
         raise InputError("- stands for one file: it does not go with several inputs, --cluster or a comparison.")
     if args.output == "-" and sys.stdout.isatty():
         raise InputError("Standard output is a terminal. Pipe it on, or name a file.")
-    with open_pipes(args.inputs[0], args.output, settings) as batch:
-        return _run(args, batch, settings, say)
+    say = _sayer()
+    warnings.simplefilter("ignore", GuessWarning)  # the summary says the same
+    with held_notices() as notices:
+        apply = Filter(args.model, device=args.device, precision=args.precision, **flag_values(args))
+    settings = settings.with_filter(apply)
+    with (
+        open_pipes(args.inputs[0], args.output, settings)
+        if piped
+        else contextlib.nullcontext(Batch(args.inputs, args.output, settings)) as batch,
+        open_runner(apply, settings, args.cluster, batch.tasks) as runner,
+    ):
+        if batch.several and batch.tasks and not piped:
+            say(forecast(batch.tasks, batch.weight, apply, runner))
+        return _report(batch, runner, notices + [apply.summary] * bool(batch.tasks), say)
 
 
 def _sayer() -> Callable[[object], None]:
@@ -90,33 +105,22 @@ def _sayer() -> Callable[[object], None]:
     return say
 
 
-def _run(args: argparse.Namespace, batch: Batch | Piped, settings: Settings, say: Callable[[object], None]) -> int:
+def _report(batch: Batch | Piped, runner: Any, notices: list[str], say: Callable[[object], None]) -> int:
+    """Run the batch, and tell what becomes of it. A lone file's failure is the only line."""
     from tqdm import tqdm
 
-    from pixelops.batch.forecast import forecast
-    from pixelops.batch.run import open_runner
-    from pixelops.filters.filter import Filter
-
-    options = flag_values(args)
-    with held_notices() as notices:
-        apply = Filter(args.model, device=args.device, precision=args.precision, **options)
-    notices += [apply.summary] * bool(batch.tasks)
     several, counts = batch.several, Counter[str]()
-
-    with open_runner(apply, settings, args.cluster, batch.tasks) as runner:
-        if several and batch.tasks and "-" not in (*args.inputs, args.output):
-            say(forecast(batch.tasks, batch.weight, apply, runner))
-        for line in notices * several + batch.notes + (told := runner.notes):
-            say(line)
-        shape = "{percentage:3.0f}% |{bar}| {elapsed} done, {remaining} left"
-        with (
-            tqdm(total=1.0, bar_format=shape, disable=None, leave=False, smoothing=0.05, miniters=0) as bar,
-            contextlib.closing(batch.run(runner, lambda done: bar.update(done - bar.n))) as outcomes,
-        ):
-            for outcome in outcomes:
-                counts["failed" if outcome.error else "skipped" if outcome.skipped else "written"] += 1
-                for line in [str(outcome.error)] if outcome.error else [*notices * (not several), *outcome.notes]:
-                    say(line)
+    for line in notices * several + batch.notes + (told := runner.notes):
+        say(line)
+    shape = "{percentage:3.0f}% |{bar}| {elapsed} done, {remaining} left"
+    with (
+        tqdm(total=1.0, bar_format=shape, disable=None, leave=False, smoothing=0.05, miniters=0) as bar,
+        contextlib.closing(batch.run(runner, lambda done: bar.update(done - bar.n))) as outcomes,
+    ):
+        for outcome in outcomes:
+            counts["failed" if outcome.error else "skipped" if outcome.skipped else "written"] += 1
+            for line in [str(outcome.error)] if outcome.error else [*notices * (not several), *outcome.notes]:
+                say(line)
     for line in runner.notes[len(told) :]:
         say(line)
     if several or counts["skipped"] or batch.passed_over:

@@ -56,12 +56,14 @@ def _video(name: str, suffixes: str, signature: bytes, muxer: str, codecs: str, 
 
 MODERN, EBML, PACK = "h264 hevc av1 vp9", rb"\x1aE\xdf\xa3", rb"\0\0\x01\xba"
 _transport = partial(_video, muxer="mpegts", codecs="h264 hevc mpeg2video", sounds="ac3")
-MOV = _video("MOV", ".mov", rb"....(ftypqt|moov|mdat|wide)", "mov", "h264 hevc prores", "pcm_s24le aac")
+MOV = _video(
+    "MOV", ".mov", rb"....(ftypqt|moov|mdat|wide)", "mov", "h264 hevc prores", "pcm_s24le aac", holds=("alpha",)
+)
 THREE_GP = _video("3GP", ".3gp .3g2", rb"....ftyp3g", "3gp", "h264", "aac")
 MP4 = _video("MP4", ".mp4 .m4v", rb"....ftyp", "mp4", MODERN, "aac", usual_sounds="(?!pcm)")
-WEBM = _video("WebM", ".webm", EBML + rb".{0,48}webm", "webm", "vp9 av1", "libopus")
-MKV = _video("MKV", ".mkv", EBML, "matroska", f"{MODERN} ffv1 prores", "flac")
-AVI = _video("AVI", ".avi", rb"RIFF....AVI ", "avi", "h264 ffv1", "pcm_s16le")
+WEBM = _video("WebM", ".webm", EBML + rb".{0,48}webm", "webm", "vp9 av1", "libopus", holds=("alpha",))
+MKV = _video("MKV", ".mkv", EBML, "matroska", f"{MODERN} ffv1 prores", "flac", holds=("alpha",))
+AVI = _video("AVI", ".avi", rb"RIFF....AVI ", "avi", "h264 ffv1", "pcm_s16le", holds=("alpha",))
 MTS = _transport("MTS", ".mts .m2ts", rb"(....G.{187}){4}", options={"mpegts_m2ts_mode": "1"})
 TS = _transport("TS", ".ts .m2t", rb"(G[\0\x1f\x40-\x5f].{186})(G.{187}){3}")
 MPG = _video("MPG", ".mpg .mpeg .vob", PACK, "vob", "mpeg2video", "ac3", demuxer="mpeg")

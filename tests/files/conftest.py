@@ -66,13 +66,26 @@ def noted(identity):
 
 
 @pytest.fixture
+def seen(monkeypatch):
+    """The frames of videos that the model is given."""
+    pictures, stream = [], Filter.stream
+
+    def spying(self):
+        call = stream(self)
+        return lambda pixels, **keywords: pictures.append(pixels.copy()) or call(pixels, **keywords)
+
+    monkeypatch.setattr(Filter, "stream", spying)
+    return pictures
+
+
+@pytest.fixture
 def refusal(identity, monkeypatch):
     """Checks that a file is refused before the model runs, and with nothing written; gives the message."""
 
     def check(source, target="out.png", model=identity, **options):
         before = files()
         with monkeypatch.context() as patch, pytest.raises(BatchError) as failure:
-            patch.setattr(Filter, "__call__", lambda *_, **__: pytest.fail("the model ran"))
+            patch.setattr(Filter, "_filter", lambda *_, **__: pytest.fail("the model ran"))
             filter_files(model, source, target, **options)
         assert files() == before
         assert str(failure.value).startswith(f"{source}: ")

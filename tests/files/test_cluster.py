@@ -97,7 +97,7 @@ def meddle(kind, detail):
 
     patch = vars(worker).setdefault("patch", pytest.MonkeyPatch())
     patch.undo()
-    access, read, filter_pixels, open_filter = os.access, Png.read, Filter._filter_pixels, Filter.__init__
+    access, read, filter_pixels, open_filter = os.access, Png.read, Filter.__call__, Filter.__init__
 
     def crashing(self, file):
         if file.name.endswith(detail):
@@ -117,7 +117,7 @@ def meddle(kind, detail):
         "blind": (os, "access", lambda path, mode: detail not in str(path) and access(path, mode)),
         "old": (pixelops, "__version__", detail),
         "crash": (Png, "read", crashing),
-        "slow": (Filter, "_filter_pixels", slow),
+        "slow": (Filter, "__call__", slow),
         "count": (Filter, "__init__", counted),
     }
     if kind:

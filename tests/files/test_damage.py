@@ -127,7 +127,7 @@ import sys, numpy
 from pixelops.batch.run import filter_files, Filter
 def memory(key): return int(open("/proc/self/status").read().split(key)[1].split()[0]) * 1024
 class Widen(Filter):
-    def __call__(self, pixels, progress=None): return pixels.repeat(4, axis=1)
+    def __call__(self, pixels, **_): return pixels.repeat(4, axis=1)
 apply, before = Widen(sys.argv[1], device="cpu"), memory("VmRSS:")
 sys.modules["pixelops.support.read_ahead"].PIXELS_AHEAD = 10**6
 filter_files(apply, "in", "out")

@@ -79,13 +79,11 @@ def test_pictures_times_and_sound_are_kept(through, name, codec, layout, sound):
 
 @pytest.mark.parametrize(("matrix", "levels"), [(1, 1), (1, 2), (6, 1), (6, 2), (9, 1)])
 @pytest.mark.parametrize(("codec", "layout"), [("libx264", "yuv420p"), ("ffv1", "yuv444p10le")])
-def test_matrix_and_range(through, identity, monkeypatch, matrix, levels, codec, layout):
+def test_matrix_and_range(through, seen, matrix, levels, codec, layout):
     def tag(_, video):
         video.codec_context.color_primaries, video.codec_context.color_trc = 9, 18
 
     make("a.mkv", codec, layout, matrix=matrix, levels=levels, prepare=tag, times=[0])
-    seen, call = [], Filter.__call__
-    monkeypatch.setattr(Filter, "__call__", lambda self, pixels: seen.append(pixels) or call(self, pixels))
     (result,), (source,) = frames(through("a.mkv")), frames("a.mkv")
     assert (result.colorspace, result.color_range, result.color_primaries, result.color_trc) == (matrix, levels, 9, 18)
     assert error(seen[0] / np.iinfo(seen[0].dtype).max * 255, smooth(64, 96)) < 2
@@ -197,13 +195,13 @@ def test_truncated(refusal, name, part):
 
 
 def test_an_interrupted_video_leaves_nothing(command, monkeypatch):
-    def stop(self, pixels):
+    def stop(pixels):
         if pixels[0, 0, 0] > 50:
             raise KeyboardInterrupt
         return pixels
 
     make("a.mp4", sound="aac")
     before = files()
-    monkeypatch.setattr(Filter, "__call__", stop)
+    monkeypatch.setattr(Filter, "stream", lambda _: stop)
     assert command("a.mp4 -o b.mp4") == 130
     assert files() == before

@@ -15,19 +15,6 @@ from tests.files.support import PROFILE, clip_with_boxes, mp4_box
 SITES = {"left": (0, 0.5), "center": (0.5, 0.5), "topleft": (0, 0)}
 
 
-@pytest.fixture
-def seen(monkeypatch):
-    """The pictures that the model is given."""
-    pictures, filter_pixels = [], Filter._filter_pixels
-
-    def spy(self, pixels, *others, **keywords):
-        pictures.append(pixels.copy())
-        return filter_pixels(self, pixels, *others, **keywords)
-
-    monkeypatch.setattr(Filter, "_filter_pixels", spy)
-    return pictures
-
-
 def centre(weights):
     y, x = np.indices(weights.shape)
     return np.array([(weights * x).sum(), (weights * y).sum()]) / weights.sum()

@@ -134,7 +134,9 @@ def restore(result: av.VideoFrame, source: av.VideoFrame, returned: av.VideoFram
                 seen = _resized(plane, first.shape, "area") if seen is None else seen
                 change = np.abs(np.subtract(seen[rows], back[rows], dtype=wide))
                 loss -= np.minimum(np.maximum(loss, -change), change)
-                if max(loss.max(), -loss.min()) > slight:
+                if not resized:
+                    plane[rows] = (loss + plane[rows]).clip(0, 2**bits - 1)
+                elif max(loss.max(), -loss.min()) > slight:
                     gains[rows] = loss.clip(-middle, middle - 1) + middle  # as a picture, which can be resized
                     any_gain = True
         if not any_gain:
