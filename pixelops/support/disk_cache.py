@@ -48,7 +48,10 @@ class DiskCache:
     def __init__(self, scope: str) -> None:
         setting = os.environ.get("PIXELOPS_CACHE")
         self.on = setting != "off"
-        self._folder = Path(setting or cache_folder()).expanduser().absolute() / "compiled"
+        try:
+            self._folder = Path(setting or cache_folder()).expanduser().absolute() / "compiled"
+        except (ImportError, RuntimeError):  # no platformdirs, or no home folder: only time is lost
+            self.on = False
         self._scope = scope
         self._unchecked = MOST_BYTES  # written since the folder's size was last looked at
 

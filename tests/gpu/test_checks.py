@@ -70,7 +70,7 @@ def test_a_driver_that_reverses_its_draw_buffers_gets_only_one(cpu, work):
 
 
 def test_a_driver_that_gets_every_kernel_wrong_is_an_error():
-    ops = miscompiling(lambda source: source.replace("+= weight", "-= weight"))
+    ops = miscompiling(lambda source: re.sub(r"(sum_\d+) \+=", r"\1 -=", source))
     with pytest.raises(DeviceError, match="wrong results"):
         LAYERS["bare"](forcing(ops, PLAIN)).numpy()
 
