@@ -46,7 +46,7 @@ def _specks(side, size, random, count):
 def grain(pixels, random):
     """Specks wider than a pixel, as on film or after resizing."""
     noise = _specks(len(pixels), log_uniform(random, 1.05, 2.6), random, 3)
-    grey = random.random() ** 3
+    grey = 0.7 * random.random() ** 3
     return log_uniform(random, 2.5, 24) * (noise * (1 - grey) ** 0.5 + noise.sum(2, keepdims=True) * (grey / 3) ** 0.5)
 
 
@@ -73,11 +73,11 @@ def sensor_noise(pixels, random):
 
 
 def noisy(picture, painter):
-    """Some pictures stay clean, so that the model learns to leave those alone."""
+    """Some pictures stay clean, JPEGs among them, or the model would take JPEG's marks as a sign of noise."""
     random, pixels = painter.random, np.asarray(picture, np.float32)
-    kind = painter.choose({None: 0.1, white_noise: 0.32, grain: 0.25, sensor_noise: 0.22, blotches: 0.11})
+    kind = painter.choose({None: 0.24, white_noise: 0.33, grain: 0.18, sensor_noise: 0.17, blotches: 0.08})
     if kind is None:
-        return picture
+        return compressed(picture, painter, {(70, 98): 1}) if random.random() < 0.6 else picture
     noise = kind(pixels, random)
     grey = (pixels == pixels[..., :1]).all() and random.random() < 0.6
     picture = to_picture(pixels + (noise[..., 1:2] if grey or random.random() < 0.03 else noise))

@@ -35,7 +35,8 @@ def patch_of(picture, side, random):
 
 
 def noisy_pair(picture, painter):
-    clean = patch_of(picture, PATCH, painter.random)
+    side = int(PATCH / max(painter.random.uniform(-0.5, 1.8), 1))  # soft texture is no noise either
+    clean = patch_of(picture, side, painter.random).resize((PATCH, PATCH), Image.Resampling.LANCZOS)
     return damage.noisy(clean, painter), clean
 
 
