@@ -57,9 +57,9 @@ def blotches(pixels, random):
     return np.dstack([luma, chroma]) @ TO_RGB.T
 
 
-def sensor_noise(pixels, random):
+def sensor_noise(pixels, random, shot=None):
     """Shot and read noise behind a Bayer mosaic, through demosaicing, a colour matrix and the tone curve."""
-    light, shot = (pixels / 255) ** 2.2, log_uniform(random, 2e-4, 1.2e-2)
+    light, shot = (pixels / 255) ** 2.2, shot or log_uniform(random, 2e-4, 1.2e-2)
     deviation = np.sqrt(light * shot + (shot * random.uniform(0.3, 2)) ** 2) * np.float32([1.4, 1, 1.3])
     sites = np.eye(3, dtype=np.float32)[np.tile([[0, 1], [1, 2]], (len(pixels) // 2,) * 2)]
     raw = (deviation * sites).sum(2) * random.standard_normal(pixels.shape[:2], np.float32)

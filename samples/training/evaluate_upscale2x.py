@@ -6,8 +6,8 @@ from skimage import data
 from skimage.metrics import peak_signal_noise_ratio
 
 import pixelops
+from samples.training.evaluate_restorers import HELD_OUT, compressed, held_out, psnr
 
-HELD_OUT = ("astronaut", "chelsea", "stereo_motorcycle", "coins", "immunohistochemistry", "page")
 REDUCTIONS = ("BICUBIC", "LANCZOS", "BOX")
 
 
@@ -22,14 +22,27 @@ def scores(upscale, name, reduction):
     return [peak_signal_noise_ratio(np.asarray(photo), np.asarray(result)) for result in results]
 
 
+def gains_on_a_jpeg(upscale, name, quality):
+    """Over Lanczos, with the file's tables and without, for a photo that was halved by box and then compressed."""
+    photo = held_out(name)
+    photo = photo.crop((0, 0, photo.width // 2 * 2, photo.height // 2 * 2))
+    small = compressed(photo.reduce(2), quality)
+    lanczos = psnr(photo, small.resize(photo.size, Image.Resampling.LANCZOS))
+    return [psnr(photo, upscale(given)) - lanczos for given in (small, small.copy())]
+
+
 def main():
-    upscale = pixelops.Filter("upscale2x", device="gpu")
+    upscale = pixelops.Filter("upscale2x")
     table = np.array([[scores(upscale, name, reduction) for reduction in REDUCTIONS] for name in HELD_OUT])
     print("| Photo | Bicubic | upscale2x | Gain | Gain, halved by Lanczos | Gain, halved by box |")
     print("| --- " * 6 + "|")
     for name, row in zip((*HELD_OUT, "Mean"), (*table, table.mean(axis=0)), strict=True):
         gains = " | ".join(f"{model - bicubic:+.2f}" for bicubic, model in row)
         print(f"| {name} | {row[0, 0]:.2f} | {row[0, 1]:.2f} | {gains} |")
+    print("\n| Quality | Gain | Least gain | Gain of the plain network |\n" + "| --- " * 4 + "|")
+    for quality in (20, 40, 75, 85, 95, 100):
+        told, plain = np.transpose([gains_on_a_jpeg(upscale, name, quality) for name in HELD_OUT])
+        print(f"| {quality} | {told.mean():+.2f} | {told.min():+.2f} | {plain.mean():+.2f} |")
 
 
 if __name__ == "__main__":

@@ -28,9 +28,11 @@ def ints(name, *values):
     return f"{name} = Constant<value_ints={list(values)}>()"
 
 
-def save(folder, body, source="float[1,3,H,W] x", result="float[?,?,?,?] y", name="net.onnx", **metadata):
+def save(folder, body, source="float[1,3,H,W] x", result="float[?,?,?,?] y", name="net.onnx", opset=17, **metadata):
     """A name such as w_4_3_5 stands for weights of shape (4, 3, 5, 5)."""
-    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> g ({source}) => ({result}) {{ {body} }}')
+    model = onnx.parser.parse_model(
+        f'<ir_version: 8, opset_import: ["": {opset}]> g ({source}) => ({result}) {{ {body} }}'
+    )
     random = np.random.default_rng(0)
     arrays = {name: value for name, value in CONSTANTS.items() if re.search(rf"\b{name}\b", body)}
     for weights, *sizes in sorted(set(re.findall(r"\b(w_(\d+)_(\d+)_(\d+)\w*)", body))):

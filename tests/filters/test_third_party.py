@@ -67,3 +67,10 @@ def test_lyt_net_is_signed(cpu, model, flags):
     dark = photo(240, 320) // 6
     expected = (run_channels_last(model("lyt"), dark / 127.5 - 1) + 1) * 127.5
     assert distance(Filter(model("lyt"), ops=cpu, **flags)(dark), expected) <= 0.6
+
+
+def test_ffdnet_takes_its_noise_level(ops, shared):
+    path, pixels = shared / "catalogue/ffdnet-sigma.onnx", photo(32, 40)
+    feeds = {"image": np.float32(pixels / 255).transpose(2, 0, 1)[None], "sigma": np.full((1, 1, 1, 1), 0.1, "f4")}
+    expected = onnxruntime.InferenceSession(path).run(None, feeds)[0][0].transpose(1, 2, 0).clip(0, 1) * 255
+    assert distance(Filter(path, ops=ops, inputs={"sigma": 0.1})(pixels), expected) <= 0.51

@@ -7,7 +7,7 @@ from skimage.metrics import peak_signal_noise_ratio
 
 from pixelops import Filter
 from pixelops.filters.recipes.catalogue import find_model
-from samples.training.evaluate_upscale2x import HELD_OUT, scores
+from samples.training.evaluate_upscale2x import HELD_OUT, gains_on_a_jpeg, scores
 from samples.training.pictures import PHOTOS, TEXTURES
 
 
@@ -24,6 +24,13 @@ def test_beats_bicubic_by_one_and_a_half_decibels_on_held_out_photos(gpu):
 def test_beats_bicubic_after_other_reductions(cpu, reduction):
     bicubic, model = scores(Filter("upscale2x", ops=cpu), "astronaut", reduction)
     assert model > bicubic + 1
+
+
+@pytest.mark.parametrize("quality", [40, 85])
+def test_beats_lanczos_on_a_jpeg(cpu, quality):
+    upscale = Filter("upscale2x", ops=cpu)
+    gains = [gains_on_a_jpeg(upscale, name, quality)[0] for name in ("chelsea", "astronaut")]
+    assert np.mean(gains) >= 0.6 and min(gains) > 0
 
 
 def test_matches_onnxruntime(ops):

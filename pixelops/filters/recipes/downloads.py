@@ -30,8 +30,8 @@ def fetch(files: Sequence[File], model: str) -> Path:
                     printable(f"{path} is not the file that {model} needs: its checksum differs. Delete or move it.")
                 )
     except (OSError, ValueError) as error:
-        missing = " and ".join(file.url for file in files if not (folder / file.name).exists())
-        remedy = f" To do without, save {missing} in {folder}, each under the last part of its address." * bool(missing)
+        missing = [f"{file.url} as {folder / file.name}" for file in files if not (folder / file.name).exists()]
+        remedy = f" You can also save {' and '.join(missing)}" * bool(missing)
         raise ModelError(printable(f"Cannot get {model}: {_cause(error)}.{remedy}")) from error
     return folder / files[0].name
 

@@ -16,7 +16,7 @@ SLACK = 1.6  # the textures of a plan, over the tensors that are alive at once
 TILE_SHARE = 0.7  # of the memory limit; the rest is for idle textures, left by other transforms and pictures
 LEAST_ADVANCE = 32
 USUAL_OVERLAP = 256  # tiles grow to hold this much even beyond the memory limit, to stay exact
-DEEP_OVERLAP = 96  # a model that needs more than this gets larger tiles than it is asked to
+DEEP_OVERLAP = 96  # beyond this a model's real reach is measured, and it may get larger tiles than were asked for
 # A tile's side over its overlap, if the overlaps are to add a quarter to the work, or at most to double it.
 THRIFTY, TOLERABLE = 9, 2 + math.sqrt(2)
 MOST_GROWN_BYTES = 3e9
@@ -32,6 +32,7 @@ class Demands:
     peak: float  # bytes of tensors
     weights: float  # bytes
     growth: float = 1  # the power of the pixels by which the peak grows: 2 for attention
+    deep: bool = False  # its receptive field is above `DEEP_OVERLAP`, whatever its real reach
 
     def bytes_for(self, pixels: float) -> float:
         return self.weights + SLACK * self.peak * (pixels / self.pixels) ** (self.growth if pixels > self.pixels else 1)
@@ -98,7 +99,7 @@ def _cut(geometry: Geometry, demands: Demands, side: int, pixels: int, room: flo
         faded = max(int(min(room, tile or room)) // 4, 8)
         overlap = max(math.ceil(geometry.lost[side] / geometry.scale), 0) + faded
     if tile:
-        longest = max(overlap + tile, _grown_side(demands, limits, TOLERABLE) * (overlap > DEEP_OVERLAP))
+        longest = max(overlap + tile, _grown_side(demands, limits, TOLERABLE) * demands.deep)
     else:
         longest = max(room, overlap + max(LEAST_ADVANCE, overlap // 3))
     cuts = Cuts.of(geometry, side, pixels, math.ceil(longest) if tile else longest, int(overlap))

@@ -104,9 +104,10 @@ class TiledModel:
         tiles = choose_tiles(self.geometry, replace(plain.demands, overlap=None), shape, limits)
         if tiles.total == 1 or self.network.recipe.whole:
             return Layout(plain, tiles)
-        variant, trace, demands = plain, plain.trace, plain.demands
-        if max(demands.overlap or (0,)) > DEEP_OVERLAP and not trace.statistics and self._in_strips:
-            variant = self._variants(self._in_strips, shape[2], sharp_alpha)
+        variant, trace = plain, plain.trace
+        demands = replace(plain.demands, deep=max(plain.demands.overlap or (0,)) > DEEP_OVERLAP)
+        if demands.deep and not trace.statistics and self._in_strips:
+            variant = min(plain, self._variants(self._in_strips, shape[2], sharp_alpha), key=lambda x: x.demands.peak)
             demands = replace(demands, peak=variant.demands.peak)
         if demands.overlap and self._reach:
             trace = trace.within(self._reach + (SPREAD if has_alpha(shape[2]) else 0))
