@@ -12,12 +12,24 @@ from pixelops.gl.compilations import Compilation
 from tests.drivers.packages import PROJECT
 
 SHARED = Path(os.environ.get("PIXELOPS_SHARED", PROJECT.parent / "shared")).absolute() / "models"
-BUILT_IN = {"upscale2x": 5, "dejpeg": 5}  # the most CPU seconds
+BUILT_IN = {"upscale2x": 5, "dejpeg": 5}  # the most CPU seconds, unless it is prepared
 THIRD_PARTY = {"realesr-animevideov3": 5, "squeezenet-fp16": 15, "yolox-nano": 15}
 EMULATION = 7
 FRAME = 1, 3, 360, 640
 # A line of statistics for a fragment shader. Without one, the compiler has given up, or a spill would go unseen.
 STATISTICS = re.compile(r"FS (SIMD\d+ )?shader|\(PS|FRAG(MENT)? shader")
+# A session's second plan comes after seconds of work, which a device that does nothing never gets to.
+SKIP_THE_FIRST_PLAN = """
+import runpy
+from pixelops.runtime import efforts
+efforts.FIRST = efforts.USUAL._replace(fixed=True)
+runpy.run_module("pixelops", run_name="__main__")
+"""
+PLANS = {
+    "first": (["-m", "pixelops"], []),
+    "second": (["-c", SKIP_THE_FIRST_PLAN], []),
+    "prepared": (["-m", "pixelops"], ["--prepare"]),
+}
 
 
 def check(python, folder, quick):
@@ -30,17 +42,20 @@ def check(python, folder, quick):
             yield f"{name} is left out: set PIXELOPS_SHARED to a folder that has models/{path.name}", None
     for name, (model, most) in models.items():
         most *= EMULATION if python.emulated else 1
-        seconds, faults = _compile(python, folder, model)
-        yield f"{name} compiles in {seconds:.1f} s, of {most} allowed", seconds <= most
-        yield from ((f"{name}: {fault}", False) for fault in faults)
-        if not quick or name == "upscale2x":
-            yield f"{name} is prepared in {_compile(python, folder, model, '--prepare')[0]:.1f} s of compiling", True
+        times, faults = {}, {}
+        for plan in PLANS if not quick or name == "upscale2x" else ["first"]:
+            times[plan], found = _compile(python, folder, model, plan)
+            faults |= dict.fromkeys(f"{name}, {plan} plan: {fault}" for fault in found)
+        told = ", ".join(f"{plan} {seconds:.1f} s" for plan, seconds in times.items())
+        yield f"{name} compiles: {told}", all(times[plan] <= most for plan in times if plan != "prepared")
+        yield from ((fault, False) for fault in faults)
 
 
-def _compile(python, folder, model, *options):
+def _compile(python, folder, model, plan):
     x, *_ = InferenceSession(find_model(str(model)), ops=CPUOps()).get_inputs()
     shape = ",".join(str(size if isinstance(size, int) else usual) for size, usual in zip(x.shape, FRAME, strict=True))
-    command = "-m", "pixelops", "bench", model, "--compile-only", "--json", "--shape", f"{x.name}={shape}", *options
+    start, options = PLANS[plan]
+    command = *start, "bench", model, "--compile-only", "--json", "--shape", f"{x.name}={shape}", *options
     found = json.loads(python.run(*command, folder=folder, timeout=300))
     programs = [Compilation(**program) for program in found["programs"]]
     faults = [f"{program.label} spills" for program in programs if program.spilled]

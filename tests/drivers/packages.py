@@ -90,7 +90,7 @@ def wheels(name, python, platforms, *more, without=""):
     lines = (line.partition("#")[0].strip() for line in setup["options"]["install_requires"].splitlines())
     wanted = [line for line in lines if line and not (without and line.startswith(without))] + list(more)
     target = ["--python-version", python, *(f"--platform={one}" for one in platforms), "--only-binary", ":all:"]
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", *target, *wanted]
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "--no-warn-conflicts", *target, *wanted]
     site = made_once(name, pip[1:], lambda folder: call(*pip, "--target", folder))
     shutil.rmtree(site / "pixelops", ignore_errors=True)
     for source, copy in ("pixelops", "pixelops"), ("glsl", "pixelops/glsl"):

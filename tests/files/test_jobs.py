@@ -47,7 +47,7 @@ def test_state_runs_through_one_video_animation_or_pipe_and_no_further(command, 
     ends = "(float[1,3,H,W] x, float[1,3,H,W] old) => (float[1,3,H,W] y, float[1,3,H,W] new)"
     path, flags = model(ends, "y = Max(x, old) new = Identity(y)"), "--state old=new --input-range 0..1"
     os.mkdir("in")
-    ffmpeg("-f lavfi -i \"color=s=16x16:d=0.12,format=gbrp,geq=r=200-80*N:g=200-80*N:b=200-80*N\" -c:v ffv1 in/a.mkv")
+    ffmpeg('-f lavfi -i "color=s=16x16:d=0.12,format=gbrp,geq=r=200-80*N:g=200-80*N:b=200-80*N" -c:v ffv1 in/a.mkv')
     ffmpeg("-i in/a.mkv in/b.apng")
     save("in/c.png", np.full((16, 16, 3), 10))
     assert command(f"in -o out {flags}", model=path) == 0
