@@ -14,13 +14,14 @@ from typing import Any
 import onnxruntime
 
 from benchmarks.harness import CPU_THREADS, Bench, Job, meter
-from benchmarks.suites import graphs, interfaces, memory, models, operators, startup
+from benchmarks.suites import graphs, interfaces, memory, models, operators, startup, waits
 from benchmarks.tables import markdown
 from benchmarks.workers import Workers
 from pixelops.runtime.device import shared_gpu
 
 SUITES = {
-    suite.__name__.rpartition(".")[2]: suite for suite in (graphs, models, operators, interfaces, startup, memory)
+    suite.__name__.rpartition(".")[2]: suite
+    for suite in (graphs, models, operators, interfaces, startup, waits, memory)
 }
 
 
@@ -30,6 +31,8 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     add("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)} (default: all)")
     add("--traces", type=Path, metavar="DIR", help="recorded TF.js inferences")
     add("--models", type=Path, metavar="DIR", help="published models, with their models.json")
+    add("--zoo", type=Path, metavar="DIR", help="ONNX files to time the first result, new sizes and steady runs of")
+    add("--baseline", type=Path, metavar="DIR", help="another installed copy of pixelops, for the steady runs")
     add("--json", type=Path, metavar="FILE", help="write the results, for benchmarks.report")
     add("--only", type=re.compile, default="", metavar="PATTERN", help="only rows whose 'TABLE NAME' matches")
     add("--precision", choices=["fp32", "fp16"], help="only this one (default: both, and fp32 for operators)")
@@ -71,7 +74,9 @@ def machine(bench: Bench) -> dict[str, Any]:
 def main(arguments: list[str] | None = None) -> int:
     args = parse(arguments)
     precisions = (args.precision,) if args.precision else Bench.precisions
-    bench = Bench(precisions, args.prepare, args.rounds, args.quick, args.steps, args.traces, args.models)
+    bench = Bench(
+        precisions, args.prepare, args.rounds, args.quick, args.steps, args.traces, args.models, args.zoo, args.baseline
+    )
     with Workers(args.warm) as workers:
         workers.warm(select(replace(bench, warming=True, steps=False), args))
         bench = replace(bench, full=meter().ceilings("fp32"), half=meter().ceilings("fp16"))

@@ -65,6 +65,8 @@ class Bench:
     steps: bool = False
     traces: Path | None = None
     models: Path | None = None
+    zoo: Path | None = None
+    baseline: Path | None = None
     full: Ceilings = UNKNOWN  # with fp32 storage
     half: Ceilings = UNKNOWN
     warming: bool = False  # only the compiling counts

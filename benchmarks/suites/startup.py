@@ -18,7 +18,7 @@ from benchmarks.harness import Bench, Job, fresh_ops, picture
 from benchmarks.tables import Row, verdict
 from pixelops import Filter, PixelOpsError
 
-CACHE_SETTINGS = ("MESA_SHADER_CACHE_DIR", "__GL_SHADER_DISK_CACHE_PATH")
+CACHE_SETTINGS = ("PIXELOPS_CACHE", "MESA_SHADER_CACHE_DIR", "__GL_SHADER_DISK_CACHE_PATH")
 FIRST_SIZE = (512, 512)
 OTHER_SIZES = [(480, 640), (333, 501), (720, 1280), (1001, 751), (1080, 1920)]
 

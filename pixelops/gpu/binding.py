@@ -18,7 +18,7 @@ from pixelops.support.tape import filled
 
 GROWTH = 1.25  # of a texture's side, beyond what is needed now
 MOST_WASTE = 4  # times the bytes needed, beyond which an earlier size's texture is too large to use again
-SMALL_BYTES = 2**21
+SMALL_BYTES = 2**25  # unless it is no larger than this
 
 
 class LoadedPlan:
@@ -88,7 +88,11 @@ class LoadedPlan:
     def _with_room(self, number: int, needed: Spec) -> Spec:
         """A texture that an earlier size has left in the pool, or else one with room for the next few."""
         last = self._roomy[number]
-        if last and last.holds(needed) and last.bytes <= max(MOST_WASTE * needed.bytes, SMALL_BYTES):
+        if (
+            last
+            and last.holds(needed)
+            and last.bytes <= max(MOST_WASTE * needed.bytes, min(SMALL_BYTES, self._context.memory.limit / 64))
+        ):
             return last
         if not last or needed.bytes > self._context.memory.limit / 16:  # there may never be another size, or no room
             roomy = needed

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Container, Hashable, Mapping
 from dataclasses import dataclass
@@ -20,12 +21,15 @@ from pixelops.gpu.reader import Reader
 from pixelops.gpu.resources import Resources, Rounding
 from pixelops.gpu.shader import vector_type
 from pixelops.gpu.tables import Table
+from pixelops.ops.core.arguments import INT32
 from pixelops.ops.core.views import Pad
 from pixelops.support.errors import DeviceError
 
 # Truncation to float16 shrinks every tensor a little, and over fifty layers that adds up. This factor cancels the
 # mean loss, and is too small to change a number that float16 holds exactly.
 LIFT = 1.00035
+LONG = 60  # named values, from which a general shader may be worth a loop over its lanes
+LANES_GAIN = 2
 
 
 class KernelError(DeviceError):
@@ -89,10 +93,14 @@ class Writer:
         if form in self._written and self._copy(draw, target, members, *self._written[form]):
             return draw
         rounding = self._resources.rounding if target.format is FLOAT16 else Rounding(False, False)
+        limits = self._resources.context.limits
+        new_reader = functools.partial(Reader, self._stored, limits, self._halves, target.origin, general=self._general)
         for group in range(len(draw.viewports) if weights == "literal" else 1):
-            limits = self._resources.context.limits
-            reader = Reader(self._stored, limits, self._halves, target.origin, general=self._general)
+            reader = new_reader()
             text = _source(reader, node, heart, target, group, rounding)
+            if self._general and heart is None and reader.length > LONG:
+                shorter = _source(other := new_reader(), node, heart, target, group, rounding, by_lanes=True)
+                reader, text = (other, shorter) if LANES_GAIN * other.length < reader.length else (reader, text)
             draw.texts.append(Text(Source(text, f"{draw.name} {node.shape}", weights == "literal"), *reader.uniforms()))
         draw.samplers, draw.looped = reader.samplers, reader.looped and heart is None
         if weights != "literal":
@@ -133,7 +141,17 @@ class Writer:
         return True
 
 
-def _source(reader: Reader, node: Node, heart: Node | None, target: Stored, group: int, rounding: Rounding) -> str:
+def _source(
+    reader: Reader,
+    node: Node,
+    heart: Node | None,
+    target: Stored,
+    group: int,
+    rounding: Rounding,
+    *,
+    by_lanes: bool = False,
+) -> str:
+    """`by_lanes` loops over a texel's elements. Where they share no work, that is as fast and a quarter as long."""
     layout = target.layout
     outputs = layout.outputs(reader)
     if heart is not None:
@@ -148,7 +166,7 @@ def _source(reader: Reader, node: Node, heart: Node | None, target: Stored, grou
     kind = vector_type(node.dtype)
 
     def texel(lanes: Lanes) -> str:
-        value = reader.read(node, lanes)
+        value = _lane_by_lane(reader, node, lanes) if by_lanes else reader.read(node, lanes)
         if rounding.saturates:
             value = f"px_overflow({value})"
         if rounding.truncates:
@@ -158,6 +176,22 @@ def _source(reader: Reader, node: Node, heart: Node | None, target: Stored, grou
         return value
 
     return reader.source_for(target.format, [texel(lanes) for lanes in outputs])
+
+
+def _lane_by_lane(reader: Reader, node: Node, lanes: Lanes) -> str:
+    kind = vector_type(node.dtype)
+    result = reader.variable(kind, f"{kind}(0)", "lanes")
+    with reader.loop(len(lanes), reader.size(len(lanes), "lanes")) as lane:
+        position = [
+            along[0]
+            if len(set(along)) == 1
+            else reader.opaque(f"lane({reader.join(INT32, [*map(reader.index, along)])}, {reader.index(lane)})", size)
+            for along, size in zip(zip(*lanes, strict=True), node.shape, strict=True)
+        ]
+        value = reader.read(node, (tuple(position),))
+        chosen = f"ivec4(equal(ivec4(0, 1, 2, 3), ivec4({reader.index(lane)})))"
+        reader.line(f"{result} = px_select({chosen}, {value}.xxxx, {result});")
+    return result
 
 
 def _name(node: Node, heart: Node | None) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from pixelops.gl.limits import Limits
 from pixelops.gl.programs import CompileError
 from pixelops.gl.texture import BYTES, FLOAT16, FLOAT32, INT32, Format
 from pixelops.gpu.allocation import assign
@@ -67,7 +68,7 @@ def make_plan(
     hearts = fuse(graph, roots, min(limits.samplers, MOST_SAMPLERS))
     inputs = [node for node in order if isinstance(node.op, Stored)]
     stored = {node: node.op for node in inputs}
-    layouts = _choose_layouts(graph, hearts, resources)
+    layouts = _choose_layouts(graph, hearts, resources.context.limits, general)
     results = {number: lowered[node] for number, node in enumerate([*outputs, *wanted]) if lowered[node] in hearts}
     wide = wide_nodes(graph) if resources.half else set()
     halves = set(graph) - wide if resources.half else set()
@@ -138,9 +139,10 @@ def _format(node: Node, layout: Layout, half: bool) -> Format:
     return INT32 if not is_float(node.dtype) else FLOAT16 if half else FLOAT32
 
 
-def _choose_layouts(graph: Sequence[Node], hearts: dict[Node, Node | None], resources: Resources) -> dict[Node, Layout]:
+def _choose_layouts(
+    graph: Sequence[Node], hearts: dict[Node, Node | None], limits: Limits, general: bool
+) -> dict[Node, Layout]:
     """A kernel sets the block of its own draw. Any other draw takes that of the convolution which reads it."""
-    limits = resources.context.limits
     asked: dict[Node, tuple[Block, Block]] = {}
     for node in reversed(graph):
         if isinstance(node.op, Convolve):
@@ -160,7 +162,7 @@ def _choose_layouts(graph: Sequence[Node], hearts: dict[Node, Node | None], reso
             shares = node in sharing and len(node.shape) == 4 and hint(node.size) >= LARGE
             block, quad = asked.get(node, (Block(1, 2, 2) if shares else SINGLE, SINGLE))
             crowded = block.texels > limits.block_texels or (node in sharing and not limits.family.timed)
-            if node in looping or crowded:
+            if node in looping or crowded or general:
                 block, quad = SINGLE, SINGLE
         elif isinstance(heart.op, Convolve):
             block, quad = heart.op.kernel.block, heart.op.kernel.quad

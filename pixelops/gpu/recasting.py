@@ -16,6 +16,8 @@ from pixelops.ops.core.views import Permute, Reshape
 from pixelops.support.effort import Effort
 from pixelops.support.sizes import is_open
 
+FEW_RESULTS = 2**13
+
 
 def recast(order: Sequence[Node], library: Library, effort: Effort) -> dict[Node, Node]:
     """A new graph, as a map from the old nodes. A layer of open size may grow large, and so stays as it is."""
@@ -24,7 +26,7 @@ def recast(order: Sequence[Node], library: Library, effort: Effort) -> dict[Node
         inputs = [new[x] for x in node.inputs]
         y = node if all(a is b for a, b in zip(inputs, node.inputs, strict=True)) else with_inputs(node, inputs)
         if isinstance(y.op, Conv) and not is_open(y.shape):
-            y = _in_planes(y, library, effort) or _in_pieces(y, library)
+            y = _in_planes(y, library, effort) or _in_pieces(y, library, effort)
         new[node] = y
     return new
 
@@ -42,10 +44,13 @@ def _in_planes(conv: Node, library: Library, effort: Effort) -> Node | None:
     return Node(FromPlanes(), [products], shape, x.dtype)
 
 
-def _in_pieces(conv: Node, library: Library) -> Node:
+def _in_pieces(conv: Node, library: Library, effort: Effort) -> Node:
     """Each run of input channels becomes a group that gives its share of every output."""
     op, (x, w), shape = conv.op, conv.inputs, conv.shape
-    pieces, channels = library.pieces(conv_problem(op, x, w)), shape[op.axis]
+    problem = conv_problem(op, x, w)
+    if effort.general and conv.size > FEW_RESULTS and library.offers(problem):  # not worth its further programs
+        return conv
+    pieces, channels = library.pieces(problem), shape[op.axis]
     before, after = shape[: op.axis], shape[op.axis + 1 :]
     size = (*before, pieces * channels, *after)
     if pieces == 1 or not fits(size, op.axis, library.limits.texture_side):

@@ -75,6 +75,10 @@ class Shader:
         self.line(f"{kind} {name} = {value};")
         return name
 
+    @property
+    def length(self) -> int:
+        return len(self._homes)
+
     def visible(self, name: str) -> bool:
         return any(scope is self._homes[name] for scope in self._scopes)
 
@@ -106,6 +110,11 @@ class Shader:
     def number(self, value: int, role: Hashable) -> str:
         return str(value) if abs(value) <= self._largest_literal else self.size(value, role)
 
+    def _offset(self, value: int, role: Hashable) -> str:
+        """Beyond a small window's taps, it may be where a slice or a part starts, which differs from layer to layer."""
+        hidden = self.general and self._largest_literal == LARGEST_LITERAL and abs(value) > 3
+        return self.size(value, role) if hidden else self.number(value, role)
+
     @contextmanager
     def literal_numbers(self) -> Iterator[None]:
         """For indices that are known not to depend on the size of the input."""
@@ -120,14 +129,15 @@ class Shader:
             return self.number(index.offset, None)
         if index not in self._indices or not self.visible(self._indices[index]):
             # NVIDIA's compiler gets a texel coordinate of the form `constant - variable` wrong, unless it is hidden.
-            number = self.size if any(factor < 0 for _, factor in index.terms) else self.number
+            backward = any(factor < 0 for _, factor in index.terms)
+            number, offset = (self.size, self.size) if backward else (self.number, self._offset)
             parts = [
                 self._atom(atom) if factor == 1 else self.let("int", f"{self._atom(atom)} * {number(factor, atom)}")
                 for atom, factor in index.terms
             ]
             total = self.let("int", " + ".join(parts))
             self._indices[index] = (
-                self.let("int", f"{total} + {number(index.offset, total)}") if index.offset else total
+                self.let("int", f"{total} + {offset(index.offset, total)}") if index.offset else total
             )
         return self._indices[index]
 

@@ -10,7 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from onnx import ModelProto
 
-THREADS = 4
+THREADS = 8
+LARGE = 2**18  # bytes
 
 
 class Fingerprint:
@@ -29,14 +30,20 @@ class Fingerprint:
 
     @functools.cached_property
     def digest(self) -> str:
-        with ThreadPoolExecutor(THREADS) as threads:
-            shares = threads.map(_digest, (self._arrays[first::THREADS] for first in range(THREADS)))
-            return hashlib.sha256(self._hash.digest() + b"".join(shares)).hexdigest()
+        small = [array for array in self._arrays if array.nbytes < LARGE]
+        with ThreadPoolExecutor(THREADS) as threads:  # hashing releases the GIL
+            large = threads.map(_digest, ([array] for array in self._arrays if array.nbytes >= LARGE))
+            order = bytes(array.nbytes < LARGE for array in self._arrays)
+            return hashlib.sha256(self._hash.digest() + order + _digest(small) + b"".join(large)).hexdigest()
+
+
+def _bytes(array: np.ndarray) -> bytes | memoryview:
+    return array.tobytes() if array.nbytes < LARGE else array.ravel().view(np.uint8).data
 
 
 def _digest(arrays: Sequence[np.ndarray]) -> bytes:
     digest = hashlib.sha256()
     for array in arrays:
-        digest.update(f"{array.dtype.type}{array.shape}".encode())
-        digest.update(repr(array.tolist()).encode() if array.dtype == object else array.ravel().view(np.uint8).data)
+        digest.update(repr((array.dtype.type, array.shape)).encode())
+        digest.update(repr(array.tolist()).encode() if array.dtype == object else _bytes(array))
     return digest.digest()

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -50,9 +49,9 @@ class Scope:
 
 
 class Importer:
-    def __init__(self, functions: Iterable[FunctionProto] = (), model_path: Path | None = None) -> None:
+    def __init__(self, functions: Iterable[FunctionProto] = (), reader: TensorReader | None = None) -> None:
         self._functions = {(domain_of(f.domain), f.name, f.overload): f for f in functions}
-        self.reader = TensorReader(model_path)
+        self.reader = reader or TensorReader()
         self.arrays: list[np.ndarray] = []  # all that were read
         self.uses_custom_operators = False
         self._calls = itertools.count(1)

@@ -12,7 +12,8 @@ from pixelops.model.declarations import NodeArg
 from pixelops.model.fingerprint import Fingerprint
 from pixelops.model.graph import Graph
 from pixelops.model.importer import Importer, check_runnable, versions_of
-from pixelops.model.reading import Source, path_of, read_proto
+from pixelops.model.reading import Source, TensorReader, path_of, read_apart
+from pixelops.support.collector import collector_paused
 from pixelops.support.errors import InputError, ModelError
 from pixelops.support.tensor import Tensor
 from pixelops.support.text import printable
@@ -51,7 +52,8 @@ class Model:
         self.path = path_of(source)
         subject = f"Cannot load {str(self.path)!r}" if self.path else "Cannot load the model"
         try:
-            self._load(read_proto(source))
+            with collector_paused():
+                self._load(*read_apart(source))
         except (ModelError, InputError) as error:
             raise ModelError(printable(f"{subject}: {error}")) from error
         except MemoryError as error:
@@ -60,7 +62,7 @@ class Model:
             # Damage that still parses can put anything anywhere.
             raise ModelError(printable(f"{subject}: It is damaged ({error}). Download or export it again.")) from error
 
-    def _load(self, proto: ModelProto) -> None:
+    def _load(self, proto: ModelProto, apart: dict[str, bytes]) -> None:
         self.metadata = ModelMetadata.from_proto(proto)
         self.opsets = versions_of(proto.opset_import) or {"": 1}
         if self.opsets.get("", 0) > defs.onnx_opset_version():
@@ -68,7 +70,7 @@ class Model:
                 f"It uses opset {self.opsets['']}, but the installed onnx package stops at "
                 f"{defs.onnx_opset_version()}. Upgrade onnx and pixelops, or export with an older opset."
             )
-        importer = Importer(proto.functions, self.path)
+        importer = Importer(proto.functions, TensorReader(self.path, apart))
         self.graph, self._allowance = importer.main_graph(proto.graph, self.opsets), importer.reader.folding
         # A custom operator's code is not in the model, so nothing could tell that it had changed.
         self.fingerprint = None if importer.uses_custom_operators else Fingerprint(proto, importer.arrays)
@@ -94,6 +96,8 @@ class Model:
 
     def graph_for(self, outputs: Sequence[str], overridden: frozenset[str] = frozenset()) -> Graph:
         """The graph that gives `outputs`, folded except for the initializers that feeds replace."""
+        if not overridden and tuple(outputs) == self._folded.outputs:
+            return self._folded
         if not overridden:
             return passes.drop_unused(replace(self._folded, outputs=tuple(outputs)))
         constants = {name: value for name, value in self.graph.constants.items() if name not in overridden}

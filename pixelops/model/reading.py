@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import math
 import os
+import sys
 from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +15,12 @@ from google.protobuf.message import DecodeError
 from onnx import ModelProto, SparseTensorProto, TensorProto, external_data_helper, helper, numpy_helper
 
 from pixelops import limits
-from pixelops.model import checkpoints
+from pixelops.model import checkpoints, wire
 from pixelops.support.errors import InputError, ModelError
 
 Source = str | os.PathLike | bytes | bytearray | memoryview | ModelProto
 
+LARGE_FILE = 2**23  # bytes
 LFS_POINTER = b"version https://git-lfs"
 
 
@@ -41,6 +45,17 @@ def read_proto(source: Source) -> ModelProto:
     if not proto.graph.output or (proto.ir_version >= 3 and not proto.opset_import):
         raise ModelError("It is empty or incomplete: it has no outputs or no opset. Download or export it again.")
     return proto
+
+
+def read_apart(source: Source) -> tuple[ModelProto, dict[str, bytes]]:
+    """Like `read_proto`, but the raw data of a large file's weights may come beside the model, by their names."""
+    path = path_of(source)
+    with suppress(OSError, LookupError, ValueError):  # `read_proto` says what is wrong
+        if path and path.suffix.lower() == ".onnx" and LARGE_FILE <= path.stat().st_size <= limits.FILE_BYTES:
+            rest, taken = wire.split_file(path)
+            proto = read_proto(rest)
+            return proto, {proto.graph.initializer[number].name: data for number, data in taken.items()}
+    return read_proto(source), {}
 
 
 def files_of(path: Path) -> list[Path]:
@@ -89,8 +104,8 @@ def _parse(data: bytes) -> ModelProto:
 class TensorReader:
     """Reads one model's tensors. They may not come to much more than its files hold."""
 
-    def __init__(self, model_path: Path | None = None) -> None:
-        self._model_path = model_path
+    def __init__(self, model_path: Path | None = None, apart: Mapping[str, bytes] = {}) -> None:
+        self._model_path, self._apart = model_path, apart
         self._taken: Counter[Path] = Counter()  # bytes, from each data file
         self._sparse_elements = 0
         self.folding = limits.Allowance(limits.FOLDED)  # grows with what is read
@@ -110,8 +125,11 @@ class TensorReader:
 
     def _stored(self, tensor: TensorProto) -> np.ndarray:
         if external_data_helper.uses_external_data(tensor):
-            tensor = TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=self._external_bytes(tensor))
-        array = numpy_helper.to_array(tensor)
+            array = _from_bytes(tensor, self._external_bytes(tensor))
+        elif tensor.name in self._apart and 0 not in tensor.dims and not _holds_data(tensor):
+            array = _from_bytes(tensor, self._apart[tensor.name])
+        else:
+            array = numpy_helper.to_array(tensor)
         self.folding.left += limits.FOLDED_PER_STORED * array.size
         return array
 
@@ -155,6 +173,18 @@ class TensorReader:
         if not os.path.isfile(path):
             raise ModelError(f"{subject} is missing. Keep it beside the model.")
         return path
+
+
+def _holds_data(tensor: TensorProto) -> bool:
+    """A subgraph may have a tensor of its own under a name that the main graph uses."""
+    return any(field.name.endswith("_data") for field, _ in tensor.ListFields())
+
+
+def _from_bytes(tensor: TensorProto, data: bytes) -> np.ndarray:
+    dtype = helper.tensor_dtype_to_np_dtype(tensor.data_type)
+    if dtype in (np.float32, np.float16, np.int8, np.uint8) and sys.byteorder == "little":  # no copy is needed
+        return np.frombuffer(data, dtype).reshape(tensor.dims)
+    return numpy_helper.to_array(TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=data))
 
 
 def _hub_stores(model: Path, location: str) -> list[Path]:

@@ -29,6 +29,7 @@ from pixelops.runtime.segments import Drawn, Openness, Parameter, Passed, Value,
 from pixelops.runtime.stored_plans import StoredPlans
 from pixelops.runtime.tracing import Request, Tracer, kind_of, sizes_of
 from pixelops.runtime.variants import Bound, Variants
+from pixelops.support.collector import collector_paused
 from pixelops.support.effort import PREPARED, USUAL, Effort
 from pixelops.support.errors import DeviceMemoryError
 from pixelops.support.horizon import HORIZON
@@ -66,7 +67,7 @@ class Replayer:
         identity: Callable[[], str | None] = lambda: None,
     ) -> None:
         self.ops, self.to_host, self._open_axes = ops, to_host, open_axes
-        self.graph = drop_unused(replace(graph, outputs=tuple(outputs)))
+        self.graph = graph if graph.outputs == tuple(outputs) else drop_unused(replace(graph, outputs=tuple(outputs)))
         self._tracer = Tracer(ops, self.graph, to_host)
         self._stored = StoredPlans(ops.engine.resources, self.graph, identity)
         self._variants: Lru[Variants] = Lru(64 + 2 * len(self.graph.nodes))
@@ -91,6 +92,10 @@ class Replayer:
             return self._results(values)
         with self.ops.engine.context:
             return complete(self.stages(feeds))
+
+    def expect(self, seconds: float) -> None:
+        """Say that runs will take about this long in all, so that the first plan is worth as much compiling."""
+        self.efforts.expect(seconds)
 
     def start(self, feeds: Mapping[str, Value]) -> Job[list[Value]]:
         with self.ops.engine.context:
@@ -191,7 +196,8 @@ class Replayer:
                 values, before.open | masks, before.stop + (not before.parameter), before.parameter, effort
             )
         self.traces += 1
-        return variants.add(*self._tracer.trace(request))
+        with collector_paused():
+            return variants.add(*self._tracer.trace(request))
 
     def _open_feeds(self, feeds: dict[str, Value]) -> Openness:
         def mask(name: str, x: Tensor) -> tuple[bool, ...]:

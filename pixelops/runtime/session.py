@@ -48,6 +48,9 @@ class Interpreter:
     def prepare(self, feeds: dict[str, Value]) -> None:
         pass
 
+    def expect(self, seconds: float) -> None:
+        pass
+
 
 def runner_for(
     ops: CPUOps,

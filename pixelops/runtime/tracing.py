@@ -30,7 +30,7 @@ from pixelops.runtime.segments import (
     each,
     tensors_in,
 )
-from pixelops.support.effort import Effort
+from pixelops.support.effort import FIRST_OPEN, Effort
 from pixelops.support.sizes import is_open
 from pixelops.support.symbols import Real, Symbol, Symbols
 from pixelops.support.tensor import SizeTensor, Tensor, constant, of_numbers
@@ -123,7 +123,8 @@ class Tracer:
         finally:
             TRACE.reset(token)
         live = {name: value for name, value in values.items() if self.last_read.get(name, -1) >= stop}
-        return self._planned(live, numbers, symbols, request.effort, stop, parameter)
+        effort = FIRST_OPEN if request.effort.general and trace.open else request.effort
+        return self._planned(live, numbers, symbols, effort, stop, parameter)
 
     def _run(self, node: Node, values: dict[str, Value], trace: Trace) -> None:
         branches = [graph.all_nodes() for graph in node.subgraphs.values() if node.op_type == "If"]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from pixelops.gpu.kernels import costs
 from pixelops.gpu.kernels.conv import ConvKernel, ConvProblem
 from pixelops.gpu.kernels.library import Library, Offer
+from pixelops.gpu.layout import SINGLE
 from pixelops.support.disk_cache import Findings
 from pixelops.support.effort import Effort
 from pixelops.support.lru import Lru
@@ -117,17 +118,23 @@ def _few_programs(offers: dict[Layer, list[Offer]], runs: float) -> dict[Layer, 
         for offer in [offer for offer in all_offers if not offer.kernel.unrolled] or all_offers:
             costs_of[_general_program(layer.problem, offer.kernel)][layer] = offer
     # Until it has a kernel, a layer counts as so slow that any is worth compiling.
-    best = {layer: max(o.run * runs + 2 * TAILS * o.compile for o in offers[layer]) for layer in offers}
+    best = {layer: max(o.run * runs + 4 * TAILS * o.compile for o in offers[layer]) for layer in offers}
     shortlists: dict[Layer, dict[Offer, float]] = {layer: {} for layer in offers}
 
+    layouts = {(SINGLE, SINGLE)}
+
     def gain(served: dict[Layer, Offer]) -> float:
+        """A tail is written out for each texel of a block, and each further layout needs more programs to read it."""
         saved = sum(max(best[layer] - offer.run * runs, 0) for layer, offer in served.items())
-        return saved - min(TAILS, len(served)) * next(iter(served.values())).compile
+        kernel, _, seconds, _ = next(iter(served.values()))
+        programs = min(TAILS, len(served)) * (1 + ((kernel.block, kernel.quad) not in layouts))
+        return saved - programs * seconds * (1 + kernel.block.texels / 4) / 2
 
     while costs_of and gain(served := max(costs_of.values(), key=gain)) > 0:
         for layer, offer in served.items():
             best[layer] = min(best[layer], offer.run * runs)
             shortlists[layer][offer] = offer.run * runs
+            layouts.add((offer.kernel.block, offer.kernel.quad))
     for layer, shortlist in shortlists.items():
         if not shortlist:
             offer = min(offers[layer], key=lambda offer: offer.run * runs + offer.compile)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 
 from pixelops.gpu.index import ZERO, Index
 from pixelops.gpu.kernels.conv import ConvKernel, ConvProblem
@@ -33,7 +33,7 @@ def emit_conv(
     def weights(first: Index) -> Callable[[int], str]:
         if kernel.weights == "literal":
             return lambda at: f"vec4({', '.join(map(_literal, table.op.array[group, first.offset + at].tolist()))})"
-        with reader.literal_numbers():
+        with nullcontext() if reader.general else reader.literal_numbers():
             if kernel.weights == "texture":
                 return reader.row_of(table, row, first)
             start = reader.index(first)
