@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache, partial
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -103,6 +104,10 @@ class CPUOps(Operators):
 
     def __exit__(self, *error: object) -> None:
         self.close()
+
+    def _in_one_visit(self) -> AbstractContextManager[object]:
+        """Holds the device for several calls, where getting it for each would cost time."""
+        return nullcontext()
 
     def _on_host(self, what: str, tensors: Sequence[Tensor], *, random: bool = False) -> None:
         fallbacks.announce(what, tensors)

@@ -25,4 +25,4 @@ def prime_samplers(context: Context) -> None:
         source.use(unit)
     context.raw.viewport(*CORNER, 1, 1)
     program.draw()
-    context.shared[Primed] = Primed()
+    context.shared[Primed] = Primed

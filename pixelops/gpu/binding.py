@@ -33,6 +33,12 @@ class LoadedPlan:
         self.programs: list[Program] = linking()
         self._slots = [np.array(slots, np.intp) for slots in description[-3:]]
         self._roomy: list[Spec | None] = [None] * (len(description.inputs) + len(description.pooled))
+        self._forms = list(
+            dict.fromkeys(stored for stored, _ in description.results.values())
+        )  # a cache has many alike
+        self._results = [
+            (n, self._forms.index(stored), texture) for n, (stored, texture) in description.results.items()
+        ]
         self._steps = []
         units, framebuffer = dict[int, int](), None
         for step in description.steps:
@@ -79,9 +85,8 @@ class LoadedPlan:
 
         specs = [_spec(room, values) for room in (*description.inputs, *description.pooled)]
         roomy = list(map(self._with_room, range(len(specs)), specs)) if description.tape.inputs else specs
-        results = {
-            place: Result(filled(stored, values), texture) for place, (stored, texture) in description.results.items()
-        }
+        forms = [filled(stored, values) for stored in self._forms]
+        results = {number: Result(forms[form], texture) for number, form, texture in self._results}
         count, steps = len(description.inputs), [bound(*step) for step in self._steps]
         return Plan(self, roomy[:count], [spec.width for spec in specs[:count]], roomy[count:], steps, results)
 

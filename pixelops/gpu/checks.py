@@ -20,13 +20,12 @@ from pixelops.gpu.lowering import Convolve
 from pixelops.gpu.node import Node, Stored
 from pixelops.gpu.plan import Plan, Step
 from pixelops.gpu.pool import Lease, TexturePool
+from pixelops.gpu.reader import Reader
 from pixelops.gpu.resources import Resources
 from pixelops.gpu.trials import part_of, trial_plan
 from pixelops.support.errors import DeviceError, DeviceMemoryError
 
-PATCH = 16  # texels a side: only the patches that the sampled fragments read are uploaded
-# Float16 holds these exactly. Their number is a prime, so that neighbours in any direction differ.
-NOISE = np.random.default_rng(0).integers(-256, 257, 8191) / 256
+PATCH = 16  # texels a side: only the patches that the sampled fragments read are filled
 
 
 class DrawBuffersError(DeviceError):
@@ -84,7 +83,7 @@ def _program_is_right(
 ) -> bool:
     prime_samplers(resources.context)
     try:
-        return _Probe(pool, plan, step, draw, stored, resources.half).agrees(number)
+        return _Probe(resources, pool, plan, step, draw, stored).agrees(number)
     except (NoExpectationError, DeviceMemoryError):
         pass
     # Then the same layer is checked, on a small input and without what is fused into it.
@@ -93,7 +92,7 @@ def _program_is_right(
 
     def review(bare: Plan, draws: Sequence[Draw], stored: Mapping[Node, Stored]) -> None:
         ((step, draw),) = [pair for pair in zip(bare.steps, draws, strict=True) if pair[1].heart]
-        probe = _Probe(pool, bare, step, draw, stored, resources.half)
+        probe = _Probe(resources, pool, bare, step, draw, stored)
         verdicts.append(_judge(resources, step.programs[0].digest, probe.agrees, 0))
 
     trial_plan(resources, part_of(draw.heart.op.problem, kernel, PATCH, PATCH), kernel, review)
@@ -101,17 +100,19 @@ def _program_is_right(
 
 
 def _noise(x: np.ndarray, y: np.ndarray, layer: np.ndarray, lane: np.ndarray) -> np.ndarray:
-    return NOISE[(x * 37 + y * 1013 + (layer * 4 + lane)) % len(NOISE)]
+    """As in glsl/noise.glsl."""
+    k = (x * 37 + y * 1013 + layer * 4 + lane) % 8191
+    return ((k * k % 8191 * 523 + k * 97) % 513 - 256) / 256
 
 
 class _Probe:
     """Draws a few fragments of one step, with noise in the textures that it reads."""
 
     def __init__(
-        self, pool: TexturePool, plan: Plan, step: Step, draw: Draw, stored: Mapping[Node, Stored], half: bool
+        self, resources: Resources, pool: TexturePool, plan: Plan, step: Step, draw: Draw, stored: Mapping[Node, Stored]
     ) -> None:
         self._pool, self._plan, self._step, self._draw, self._stored = pool, plan, step, draw, stored
-        self._expectation = Expectation(stored, self._fetch, half)
+        self._resources, self._expectation = resources, Expectation(stored, self._fetch, resources.half)
         self._patches: dict[Node, np.ndarray] = {}  # which ones are read
 
     def agrees(self, program: int) -> bool:
@@ -146,14 +147,18 @@ class _Probe:
                 self._fill(textures[number], self._stored[node], self._patches[node])  # type: ignore[index]
         return textures, leases
 
-    @staticmethod
-    def _fill(texture: Texture, stored: Stored, patches: np.ndarray) -> None:
+    def _fill(self, texture: Texture, stored: Stored, patches: np.ndarray) -> None:
+        """By drawing: NVIDIA takes milliseconds over each upload into a part of such a texture."""
         (left, top), (width, height, layers) = stored.origin, stored.layout.extent
-        layer, y, x, lane = np.ix_(range(layers), range(PATCH), range(PATCH), range(4))
+        context = self._resources.context
+        reader = Reader({}, context.limits)
+        reader.declarations.append(read_glsl("noise.glsl"))
+        source = reader.source_for(stored.format, [f"noise_in({layer})" for layer in range(context.limits.outputs)])
+        program = self._resources.programs.get(source, "Noise for checks")
+        texture.target(layers)
         for column, row in (np.argwhere(patches) * PATCH).tolist():
-            size = min(PATCH, width - column), min(PATCH, height - row)
-            values = _noise(x[:, :, : size[0]] + left + column, y[:, : size[1]] + top + row, layer, lane)
-            texture.write_area(values.astype(stored.format.dtype), (left + column, top + row, 0, *size, layers))
+            context.raw.viewport(left + column, top + row, min(PATCH, width - column), min(PATCH, height - row))
+            program.draw()
 
     def _matches(self, textures: Sequence[Texture], group: int, at: Mesh, expected: Estimate) -> bool:
         step, (layout, _, origin, _) = self._step, self._stored[self._draw.node]

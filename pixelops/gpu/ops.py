@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary, WeakSet
 
@@ -123,6 +123,10 @@ class GPUPixelOps(CPUOps):
         self.engine.closed = True
         if self._owns_context:
             self.engine.context.close()
+
+    def _in_one_visit(self) -> AbstractContextManager[object]:
+        self.engine.check_open()
+        return self.engine.context
 
     # Recording
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -18,6 +19,7 @@ PIECE = 0.05  # seconds. A Raspberry Pi resets its GPU after 0.5, and Windows af
 SLOWEST_RATE = 1e9  # multiplies a second, until some have been timed
 CAUTION = 8  # how many times slower than the fastest so far an unknown step may be
 TIMINGS = 2  # for each step. Drivers finish compiling during the first.
+HARMLESS = PIECE / 10  # a step may be issued on a guess of no more than this
 OUTGROWN = 4  # times the work that a step was timed on, from which it is timed again
 SHORTEST_SAMPLE = 5e-4  # seconds
 MOST_DRIFT = 8
@@ -53,8 +55,13 @@ class Pace:
         self._sent: Fence | None = None  # after the last piece of a long run
 
     def estimate(self, step: Step) -> float:
-        timing = step.timing
-        return step.work * (timing.seconds * self.drift / timing.work if timing.seconds else 1 / self.rate)
+        timing, work = step.timing, step.work
+        if not timing.seconds:
+            return work / self.rate
+        # A small step's time is mostly a wait that does not grow with it.
+        return self.drift * min(
+            timing.seconds * work / timing.work, timing.seconds + abs(work - timing.work) / self.rate
+        )
 
     def is_brief(self, plan: Plan) -> bool:
         """Whether it may be issued whole. Once it is known to be, asking costs next to nothing."""
@@ -73,11 +80,24 @@ class Pace:
         self._unsent, self._sent = 0.0, None
 
     def run(self, steps: Sequence[Step], textures: Sequence[Texture], draw: RunStep) -> None:
-        """Issue a long plan in pieces."""
+        """Issue a long plan in pieces. A first run, which a user is waiting for, times only what it must."""
         for step in steps:
+            timing, seconds = step.timing, self.estimate(step)
+            if seconds <= HARMLESS and (timing.count >= TIMINGS or not timing.count) and self.rate > SLOWEST_RATE:
+                self._issue(seconds, functools.partial(draw, step, textures))
+                if not timing.count:
+                    self.context.raw.flush()  # the guess may be wrong, and so must not add up with others
+                    timing.count = TIMINGS - 1  # its compiling is done
+                continue
             entry = Entry(step, textures)
             while entry.left:
                 self.advance(entry, entry.left, draw)
+
+    def _issue(self, seconds: float, draw: Callable[[], object]) -> None:
+        if self._unsent and self._unsent + seconds > PIECE:
+            self._end_piece()
+        draw()
+        self._unsent += seconds
 
     def advance(self, entry: Entry, strips: int, draw: RunStep) -> float:
         """Issue that many strips, or as many as make a piece. Gives the seconds that they should take."""
@@ -89,10 +109,7 @@ class Pace:
         if self.wants_timing(step):
             self._time(entry, strips, lambda: draw(part, entry.textures))
         else:
-            if self._unsent and self._unsent + each * strips > PIECE:
-                self._end_piece()
-            draw(part, entry.textures)
-            self._unsent += each * strips
+            self._issue(each * strips, lambda: draw(part, entry.textures))
         return self.estimate(step) * strips / step.strips
 
     def wants_timing(self, step: Step) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -21,7 +21,7 @@ from pixelops.gpu.kernels.library import Library
 from pixelops.gpu.pace import Pace
 from pixelops.support.disk_cache import DiskCache, Findings
 
-SMALL, MANY = 2**12, 2**20  # elements
+SMALL, LARGE = 2**12, 2**16  # elements
 THREADS, AHEAD = 4, 16
 
 
@@ -101,13 +101,10 @@ def _arranged(all_weights: Sequence[Weights]) -> Iterator[np.ndarray]:
     def values(weights: Weights) -> np.ndarray:
         return np.ascontiguousarray(weights.texels.values(), weights.format.dtype)
 
-    if sum(weights.texels.root.size for weights in all_weights) < MANY:
-        yield from map(values, all_weights)
-        return
+    large = deque(weights for weights in all_weights if weights.texels.root.size >= LARGE)
     with ThreadPoolExecutor(THREADS) as threads:
-        coming = deque(threads.submit(values, weights) for weights in all_weights[:AHEAD])
-        for weights in all_weights[AHEAD:]:
-            coming.append(threads.submit(values, weights))
-            yield coming.popleft().result()
-        while coming:
-            yield coming.popleft().result()
+        coming: deque[Future[np.ndarray]] = deque()
+        for weights in all_weights:
+            while large and len(coming) < AHEAD:
+                coming.append(threads.submit(values, large.popleft()))
+            yield coming.popleft().result() if weights.texels.root.size >= LARGE else values(weights)

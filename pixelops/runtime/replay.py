@@ -13,12 +13,13 @@ from typing import Any
 
 import numpy as np
 
+from pixelops.cpu.ops import CPUOps
 from pixelops.gl.guest import Guest
 from pixelops.gpu.layout import Packed
 from pixelops.gpu.node import IndexCheck, Node
 from pixelops.gpu.ops import GPUPixelOps
 from pixelops.gpu.plan import Plan
-from pixelops.gpu.tensor import TRACE, DeviceTensor, fits_shaders
+from pixelops.gpu.tensor import TRACE, WIDE, DeviceTensor, fits_shaders
 from pixelops.model.graph import Graph
 from pixelops.model.graph import Node as GraphNode
 from pixelops.model.passes import drop_unused
@@ -74,6 +75,7 @@ class Replayer:
         self._bound: Lru[Bound] = Lru(64)
         with ops.engine.context.lock():
             ops.engine.context.memory.plans.update((self._variants, self._bound))
+        self._host = CPUOps()
         self.traces = 0
         self._flat_feeds: set[str] = set()
         self._last_start = 0.0
@@ -229,8 +231,11 @@ class Replayer:
         yield None
 
     def _run_alone(self, node: GraphNode, scope: Mapping[str, Value]) -> Stages[Sequence[Value]]:
-        yield from self._fetch([scope[name] for name in node.inputs if name])
-        return node.run(self.ops, scope)
+        inputs = [scope[name] for name in node.inputs if name]
+        yield from self._fetch(inputs)
+        # Work on indices that needs the host at all stays there: its other steps would each be planned for this size.
+        indices = not node.subgraphs and all(x.dtype in WIDE for x in tensors_in(inputs))
+        return node.run(self._host if indices else self.ops, scope)
 
     def _results(self, values: Mapping[str, Value]) -> list[Value]:
         return [values[name] if name in values else self.graph.constants[name] for name in self.graph.outputs]

@@ -103,7 +103,8 @@ class InferenceSession(compat.ValueCalls):
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: Any = None
     ) -> list[Any]:
         """The named outputs, or all of them, as arrays that the caller owns."""
-        results = [_to_numpy(value) for value in self._run(output_names, input_feed, to_host=True)]
+        with self.ops._in_one_visit():
+            results = [_to_numpy(value) for value in self._run(output_names, input_feed, to_host=True)]
         if self.ops.precision == "fp16" and any(map(_overflowed, results)):
             warnings.warn("A result holds NaN or infinity. If fp16 overflowed, use fp32.", RuntimeWarning, stacklevel=3)
         return results

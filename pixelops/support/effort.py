@@ -12,7 +12,7 @@ class Effort(NamedTuple):
     timed: bool = False  # the best kernels are tried on the GPU
 
 
-FIRST = Effort(0.15, general=True)
+FIRST = Effort(0.4, general=True)
 FIRST_OPEN = Effort(1.0, general=True)  # it stays for as long as no size comes again
 USUAL = Effort(4.0)
 PREPARED = Effort(150.0, fixed=True, timed=True)

@@ -51,7 +51,7 @@ class Codec:
 
     def dumps(self, nest: Any) -> bytes:
         """One line of JSON, and then the arrays' bytes."""
-        blobs = bytearray()
+        blobs, offsets = bytearray(), dict[bytes, int]()
 
         def plain(part: Any) -> Any:
             kind = type(part)
@@ -71,9 +71,11 @@ class Codec:
                 return {"dtype": part.str}
             if kind is np.ndarray:
                 compact = part[(*(slice(None if stride else 1) for stride in part.strides), ...)]
-                entry = [plain(part.dtype), len(blobs), compact.size, compact.shape, part.shape]
-                blobs.extend(compact.tobytes())
-                return {"array": entry}
+                dtype, data = plain(part.dtype), compact.tobytes()
+                if data not in offsets:  # such as the same mask in every layer
+                    offsets[data] = len(blobs)
+                    blobs.extend(data)
+                return {"array": [dtype, offsets[data], compact.size, compact.shape, part.shape]}
             if isinstance(part, np.integer | np.floating | np.bool_):
                 return part.item()
             raise NotStorableError(kind.__name__)
@@ -82,10 +84,14 @@ class Codec:
 
     def loads(self, data: bytes) -> Any:
         text, _, blobs = data.partition(b"\n")
+        arrays: dict[object, np.ndarray] = {}
 
         def array(entry: list[Any]) -> np.ndarray:
             dtype, offset, count, compact, shape = entry
-            return np.broadcast_to(np.frombuffer(blobs, dtype, count, offset).reshape(compact).copy(), shape)
+            key = dtype, offset, tuple(compact), tuple(shape)
+            if key not in arrays:
+                arrays[key] = np.broadcast_to(np.frombuffer(blobs, dtype, count, offset).reshape(compact).copy(), shape)
+            return arrays[key]
 
         readers: dict[str, Callable[[Any], Any]] = {"tuple": tuple, "dict": dict, "dtype": np.dtype, "array": array}
         readers |= {"known": self._known.__getitem__, "range": lambda ends: range(*ends)}

@@ -75,13 +75,13 @@ def test_a_driver_that_gets_every_kernel_wrong_is_an_error():
         LAYERS["bare"](forcing(ops, PLAIN)).numpy()
 
 
-def test_the_check_compiles_nothing_of_its_own(gpu):
+def test_the_check_compiles_no_kernel_of_its_own(gpu):
     ops = GPUPixelOps(pool=gpu.pool)
     LAYERS["with a tail"](ops).numpy()
     resources = ops.engine.resources
     steps = [step for plan in ops.engine.plans._items.values() for step in plan.steps]
     programs = {program.digest for step in steps for program in step.programs}
-    assert resources.programs.compiled <= len(programs) + 1  # that for the draw buffers of the input's copy
+    assert resources.programs.compiled <= len(programs) + 2  # the noise, and the draw buffers of the input's copy
     assert any(digest in resources.verdicts for digest in programs)
 
 
@@ -98,8 +98,8 @@ def test_a_right_kernel_passes_whatever_its_numbers(gpu, precision, scale):
 def test_a_shortcut_beside_a_recast_layer_is_checked_as_it_is(cpu, gpu, monkeypatch, recast):
     ops = forcing(gpu, PLAIN)
     answers = {"prefers_planes": (False, True), "pieces": (1, 3)}[recast]
-    monkeypatch.setattr(ops.engine.resources.library, "pieces", lambda p: 1)
-    monkeypatch.setattr(ops.engine.resources.library, recast, lambda p: answers[p.windows.size == (3, 3)])
+    monkeypatch.setattr(ops.engine.resources.library, "pieces", lambda p, *_: 1)
+    monkeypatch.setattr(ops.engine.resources.library, recast, lambda p, *_: answers[p.windows.size == (3, 3)])
     monkeypatch.setattr(checks, "trial_plan", None)
 
     def block(ops):

@@ -12,7 +12,7 @@ from pixelops.gpu.kernels.conv import ConvKernel, ConvProblem
 from pixelops.gpu.kernels.library import Library, Offer
 from pixelops.gpu.layout import SINGLE
 from pixelops.support.disk_cache import Findings
-from pixelops.support.effort import Effort
+from pixelops.support.effort import USUAL, Effort
 from pixelops.support.lru import Lru
 
 RUN_OVERHEAD = 2e-4  # seconds that any run takes, whatever its kernels
@@ -48,9 +48,11 @@ class Chooser:
         offers = {layer: self.library.offers(layer.problem) for layer in layers}
         fastest = [min(offer.run for offer in offers[layer]) for layer in layers]
         total = RUN_OVERHEAD + sum(fastest)
-        runs = max(1.0, effort.seconds / total)
+        # Only on the timed families are the best kernels so large that they are worth putting off.
+        frugal = effort.general and self.library.family.timed
+        runs = max(1.0, max(effort.seconds, USUAL.seconds * (effort.general and not frugal)) / total)
         alike = Counter(layer.problem for layer in layers)
-        if effort.general:
+        if frugal:
             chosen = self._agree(_few_programs(offers, runs), runs)
             return [chosen[layer].kernel for layer in layers]
 
