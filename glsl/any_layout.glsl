@@ -19,18 +19,36 @@ int ravel(ivec3 at, ivec3 size) {
     return (at.x * size.y + at.y) * size.z + at.z;
 }
 
-${prefix}vec4 element(int number) {
-    int channel = number / AFTER % CHANNELS;
-    int place = number / AFTER / CHANNELS * AFTER + number % AFTER, line = place / SIZE.y;
-    ivec3 at = ivec3(channel >> 2, line % SIZE.x, place % SIZE.y), block = at / BLOCK, cell = block / QUAD;
-    int address = (line / SIZE.x * CELLS.x + cell.y) * CELLS.y + cell.z, member = ravel(block % QUAD, QUAD);
-    ivec2 corner = ivec2(cell.x % ACROSS, cell.x / ACROSS) * TILE + ivec2(address % TILE.x, address / TILE.x);
-    ivec2 xy = MARGIN + corner * SIDE + ivec2(member & 1, member >> 1);
-    return ${prefix}vec4(texelFetch(T0, ivec3(xy, ravel(at % BLOCK, BLOCK)), 0)[channel & 3]);
+// Divides `rest` in place, and gives the remainder. Signed division is twice as long, and spills on small GPUs.
+int take(inout int rest, int by) {
+    int whole = rest;
+    rest = int(uint(whole) / uint(by));
+    return whole - rest * by;
 }
 
+ivec3 take(inout ivec3 rest, ivec3 by) {
+    return ivec3(take(rest.x, by.x), take(rest.y, by.y), take(rest.z, by.z));
+}
+
+${prefix}vec4 element(int rest) {
+    int after = take(rest, AFTER), channel = take(rest, CHANNELS);
+    rest = rest * AFTER + after;
+    int x = take(rest, SIZE.y), y = take(rest, SIZE.x);
+    ivec3 cell = ivec3(channel >> 2, y, x);
+    int layer = ravel(take(cell, BLOCK), BLOCK);
+    int member = ravel(cell & (QUAD - 1), QUAD);  // its sides are 1, 2 or 4
+    cell >>= QUAD >> 1;
+    int row = (rest * CELLS.x + cell.y) * CELLS.y + cell.z, column = take(row, TILE.x), tile = take(cell.x, ACROSS);
+    ivec2 xy = MARGIN + (ivec2(tile, cell.x) * TILE + ivec2(column, row)) * SIDE + ivec2(member & 1, member >> 1);
+    return ${prefix}vec4(texelFetch(T0, ivec3(xy, layer), 0)[channel & 3]);
+}
+
+// The compiler cannot see that the loop has four steps. Unrolled, its divisions crash the Raspberry Pi's.
 ${prefix}vec4 elements() {
     ivec2 xy = ivec2(gl_FragCoord.xy) - MARGIN;
-    ivec4 numbers = min(4 * (xy.y * ROW + xy.x) + ivec4(0, 1, 2, 3), LAST);
-    return ${prefix}vec4(element(numbers.x).x, element(numbers.y).x, element(numbers.z).x, element(numbers.w).x);
+    ${prefix}vec4 values = ${prefix}vec4(0);
+    for (int lane = 0; lane < 4 * sign(ROW); lane++) {
+        values = ${prefix}vec4(values.yzw, element(min(4 * (xy.y * ROW + xy.x) + lane, LAST)).x);
+    }
+    return values;
 }

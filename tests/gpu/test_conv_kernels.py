@@ -167,3 +167,15 @@ def test_padding_is_never_fetched_from_outside_a_texture(gpu, seed):
     gpu.pool.clear()
     gpu.finish()  # into a packed texture, where the lanes of a texel share their guards
     np.testing.assert_array_equal(x.numpy(), want)
+
+
+@pytest.mark.parametrize("shape", [(3, 16, 5, 15), (1, 16, 1, 70)], ids=["batch", "line"])
+@some(4, lambda kernel: not kernel.unrolled and not kernel.winograd)
+def test_one_program_flattens_any_kernels_layout(gpu, kernel, shape):
+    rng, ops = np.random.default_rng(10), forcing(gpu, kernel)
+    y = ops.conv(rng.standard_normal(shape, np.float32), constant(rng.standard_normal((70, 16, 1, 1), np.float32)))
+    ops.finish()
+    with ops.engine.context:
+        flat = ops.engine.flattened(y.node)
+    assert y.node.op.layout.block == kernel.block
+    np.testing.assert_array_equal(ops.engine.read(flat), y.numpy())

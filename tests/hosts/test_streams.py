@@ -16,7 +16,10 @@ def test_a_stream_of_textures_carries_state(host, attached, tmp_path):
 
 
 def test_a_texture_takes_a_mask_at_once_or_in_a_job(host, attached, tmp_path):
-    live, mask = Filter(save(tmp_path, FILL, f"{PICTURE}, float[1,1,H,W] mask"), ops=attached), np.eye(10, 13, dtype=bool)
+    live, mask = (
+        Filter(save(tmp_path, FILL, f"{PICTURE}, float[1,1,H,W] mask"), ops=attached),
+        np.eye(10, 13, dtype=bool),
+    )
     for result in live(upload(host, picture()), mask=mask), live.start(upload(host, picture()), mask=mask).result():
         assert_same(download(result), picture() * ~mask[..., None])
 
