@@ -14,6 +14,10 @@ from samples.training.evaluate_restorers import compressed, from_a_sensor
 
 FOLDER = Path(__file__).parents[1] / "docs/choosing"
 LABEL = 22
+# The left half of a sprite: a flask.
+FLASK = """........ .....kkk .....ktt .....kkk ......kw ......kw .....kww ....kwww
+    ...kwwww ..krrrrr .krrwrrr .krrrrrr .krrrrwr ..krrrrr ...kkkkk ........"""
+PALETTE = {".": (207, 232, 255), "k": (48, 32, 32), "r": (60, 150, 110), "w": (250, 250, 255), "t": (200, 150, 90)}
 NEAREST, LANCZOS = Image.Resampling.NEAREST, Image.Resampling.LANCZOS
 
 
@@ -71,12 +75,12 @@ def main():
     logo = drawing(64, (0, 0, 0, 0))
     resampled = Filter("anime4x-fast", alpha="resample")(logo)
     save("alpha.jpg", {"--alpha resample": resampled, **results(logo, "anime4x-fast")})
-    sprite = drawing(40, "#cfe8ff").convert("RGB").quantize(6, Image.Quantize.MAXCOVERAGE).convert("RGB")
+    sprite = Image.fromarray(np.uint8([[PALETTE[key] for key in half + half[::-1]] for half in FLASK.split()]))
     twice = {"pixel-art, twice": Filter(["pixel-art"] * 2)(sprite)}
     save(
         "sprite.png",
-        {"Nearest neighbour": sprite.resize((160, 160), NEAREST)} | results(sprite, "pixel-art") | twice,
-        2,
+        {"Nearest neighbour": sprite.resize((64, 64), NEAREST)} | results(sprite, "pixel-art") | twice,
+        4,
     )
 
     face = astronaut.crop((160, 56, 288, 184))
@@ -93,7 +97,7 @@ def main():
             {"Photo": photo.resize((320, 320))} | results(photo, "remove-background", "portrait", size="320x"),
         )
     mask = Image.new("L", astronaut.size)
-    ImageDraw.Draw(mask).ellipse((120, 305, 220, 400), "white")
+    ImageDraw.Draw(mask).ellipse((118, 333, 220, 435), "white")
     marked = Image.composite(mask.convert("RGB"), astronaut, mask)
     panels = {"Photo": astronaut, "Mask": marked, **results(astronaut, "inpaint", mask=mask)}
     save("inpaint.jpg", {label: panel.crop((30, 200, 330, 500)) for label, panel in panels.items()})

@@ -11,6 +11,8 @@ from pixelops.support.errors import InputError
 from tests.filters.networks import FINISH, GLOBAL, SAME, baked, distance, ints, photo, reference, save
 from tests.filters.test_tiling import counted, pixels_of, planes_of
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*its tiles disagree")
+
 # Its gain comes from a thumbnail, as in enhancers that make a 3D LUT.
 STEERED = f"""{ints("small", 1, 3, 16, 16)} t = Resize<mode="linear">(x, , , small) g = GlobalAveragePool(t)
     k = Constant<value_float=0.4>() f = Div(k, g) y = Mul(x, f)"""
@@ -93,6 +95,13 @@ def test_tiles_that_agree_are_cross_faded_at_full_detail(cpu, tmp_path, dtype):
     white = 255 if dtype is np.uint8 else 1
     result, count = counted(apply, dtype(photo() * (white / 255)))
     assert count > 4 and distance(result / white, (photo() / 255) ** 2) < 1 / 255
+
+
+def test_small_steps_between_tiles_are_not_left_to_add_up(cpu, tmp_path):
+    pixels = np.linspace(0.45, 0.55, 600)[:, None, None] * np.ones((600, 100, 3))
+    with pytest.warns(UserWarning, match="tiles disagree.*48x48"):
+        result = Filter(save(tmp_path, fixed(EXPOSED), FIXED), ops=cpu)(pixels)
+    assert distance(result * 255, exposed(pixels * 255)) < 1
 
 
 def test_a_stream_keeps_to_one_way(cpu, tmp_path, tile_sizes):

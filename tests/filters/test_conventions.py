@@ -178,7 +178,7 @@ def test_cutout_needs_a_mask(cpu):
     ("model", "cause"),
     [
         ({"body": "y = Flatten(x)"}, "none of its outputs"),
-        ({"body": "y = Add(x, z)", "source": "float[1,3,H,W] x, float[1,3,H,W] z"}, "2 inputs"),
+        ({"body": "y = Add(x, z)", "source": "float[1,3,H,W] x, float[1,3,H,W] z"}, "'z' has no value"),
         ({"body": "y = Relu(x)", "source": "float[1,5,H,W] x"}, "no grey or RGB picture"),
         ({"body": baked(5, "y = Relu(fixed)")}, "Reshape"),
     ],

@@ -128,6 +128,14 @@ def test_an_inpainter_of_fixed_size_changes_only_what_is_masked(ops, tmp_path):
     assert result[26:44, 36:74].min() >= 254 and distance(filled(result), filled(photo())) == 0
 
 
+def test_an_inpainter_of_bytes_leaves_sixteen_bits_outside_the_mask(cpu, tmp_path):
+    body = "white = Cast<to=9>(mask) y = Where(white, mask, x)"
+    model = save(tmp_path, body, "uint8[1,3,H,W] x, uint8[1,1,H,W] mask", "uint8[1,3,H,W] y")
+    pixels = np.random.default_rng(0).integers(0, 2**16, (75, 101, 3), np.uint16)
+    result = Filter(model, ops=cpu)(pixels, mask=hole())
+    assert distance(filled(result), filled(pixels)) == 0 and result[20:50, 30:80].min() > 65000
+
+
 def echoes(frames):
     before = 0
     for frame in frames:

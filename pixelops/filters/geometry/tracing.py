@@ -1,4 +1,4 @@
-"""What a run on shapes alone says about a graph of planes: sizes, strides, reach, statistics and memory."""
+"""What a run on shapes alone says about a graph of pictures: sizes, strides, reach, statistics and memory."""
 
 from __future__ import annotations
 

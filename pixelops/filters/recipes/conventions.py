@@ -57,7 +57,7 @@ class Range(NamedTuple):
         raise InputError(f"{flag} takes {RANGES}, for {channels} channel{'s' * (channels > 1)}{curves}; not {text!r}.")
 
     def factors(self, inverse: bool = False) -> tuple[np.ndarray, np.ndarray]:
-        """What to multiply planes by, and then add, to reach this range or to come back from it."""
+        """What to multiply a picture by, and then add, to reach this range or to come back from it."""
         gain, offset = (np.array(values, np.float32).reshape(-1, 1, 1) for values in (self.gain, self.offset))
         return (1 / gain, -offset / gain) if inverse else (gain, offset)
 

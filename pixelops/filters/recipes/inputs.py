@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ from pixelops.filters.recipes.quantization import steps_of
 from pixelops.filters.recipes.recipe import Recipe
 from pixelops.filters.recipes.side_pictures import read_pixels
 from pixelops.model.declarations import NodeArg
-from pixelops.model.graph import Node
+from pixelops.model.graph import Graph, Node
 from pixelops.model.loading import Model
 from pixelops.support.errors import InputError, ModelError
 from pixelops.support.tensor import HostTensor, Tensor, constant
@@ -30,7 +30,6 @@ TAKEN = "\0taken"  # the NCHW picture, in the model's own range
 QUANTIZATION = "\0quantization"
 NOISE = "noise"
 ENDINGS = {"i": "o", "in": "out", "input": "output", "prev": "next"}  # of a state's two names
-STATE_SCALES = (0, 1, 1 / 2, 1 / 4, 1 / 8, 2, 4)  # of a state's open size to the picture's; 0 stands for one pixel
 
 
 class SidePicture(NamedTuple):
@@ -72,6 +71,7 @@ class Inputs:
     """The nodes that make all of a model's inputs from `TAKEN` and from the feeds in `further`."""
 
     source: End
+    has_spare: bool  # the picture's input has a last channel that is no alpha
     declared_size: tuple[int | None, int | None]
     enter: Callable[[CPUOps, Tensor], Tensor]  # from RGB in 0..1 to the model's range
     nodes: list[Node] = field(default_factory=list)
@@ -79,10 +79,20 @@ class Inputs:
     side_pictures: list[SidePicture] = field(default_factory=list)
     state: dict[str, str] = field(default_factory=dict)  # the output that each of these feeds gets
     mask_input: str = ""
+    names: list[str] = field(default_factory=list)  # those that a user may give values for
 
-    def add_picture(self, spare: Any, has_spare: bool, recipe: Recipe) -> None:
-        """With `has_spare`, the model's last channel is a `spare` value, such as a noise level, or else the mask."""
-        if not has_spare:
+    @property
+    def channels(self) -> int:
+        """Of the picture itself."""
+        return self.source.channels - self.has_spare
+
+    def graph_for(self, model: Model, outputs: Sequence[str]) -> Graph:
+        graph = model.graph_for(outputs)
+        return replace(graph, inputs=(TAKEN, *self.further), nodes=(*self.nodes, *graph.nodes))
+
+    def add_picture(self, spare: Any, recipe: Recipe) -> None:
+        """A spare channel is filled with the `spare` value, such as a noise level, or else the mask."""
+        if not self.has_spare:
             self.nodes.append(function_node(self.source.from_nchw, [TAKEN], self.source.name))
             return
         last = End(f"{self.source.name} (its last channel)", "NCHW", 1, np.dtype(np.float32))

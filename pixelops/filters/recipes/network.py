@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import itertools
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache, partial
@@ -16,24 +15,22 @@ from pixelops.cpu.ops import CPUOps
 from pixelops.filters.geometry.sizes import Geometry
 from pixelops.filters.geometry.tracing import ShapeTrace, Size, trace_shapes
 from pixelops.filters.recipes import outputs
+from pixelops.filters.recipes.binding import Binder, pictures_among
 from pixelops.filters.recipes.catalogue import Found
 from pixelops.filters.recipes.colours import rescaled, swap_red_and_blue
 from pixelops.filters.recipes.conventions import UNIT, Choice, Conventions, GuessWarning
-from pixelops.filters.recipes.ends import End, reading_of, readings
-from pixelops.filters.recipes.inputs import STATE_SCALES, TAKEN, Inputs, parsed, state_pairs
+from pixelops.filters.recipes.ends import End
+from pixelops.filters.recipes.inputs import TAKEN, state_pairs
 from pixelops.filters.recipes.nodes import function_node
 from pixelops.filters.recipes.options import Options
 from pixelops.filters.recipes.probe import checked, probe_picture
-from pixelops.model.declarations import NodeArg
 from pixelops.model.graph import Graph
 from pixelops.model.loading import Model
-from pixelops.support.errors import InputError, ModelError, PixelOpsError
-from pixelops.support.tensor import HostTensor, Tensor, is_float
+from pixelops.support.errors import InputError, ModelError
+from pixelops.support.tensor import HostTensor, Tensor
 from pixelops.support.text import printable
 
 GIVEN = "\0given"  # the NCHW result, in the model's own range
-# For a model that declares no size. Unpadded U-Nets take only some remainders.
-TRIAL_SIDES = (512, 480, 448, *range(513, 528))
 PROBE_SIDE = 48
 MOST_PROBE_WORK = 2e10  # beyond this NumPy would take seconds
 
@@ -54,11 +51,13 @@ class Network:
         stated = self.recipe.options
         self.weight_bytes = model.weight_bytes
         self.cutout = bool(stated.cutout if flags.cutout is None else flags.cutout)
-        self._values = stated.input_values | flags.input_values
-        self._state = state_pairs(model, stated.state_outputs | flags.state_outputs, self._values)
-        self.inputs, size, values = self._find_inputs()
-        self.source = self.inputs.source
-        self.further_names = [arg.name for arg in model.inputs if arg.name != self.source.name] + self._spare_names
+        given = stated.input_values | flags.input_values
+        self._state = state_pairs(model, stated.state_outputs | flags.state_outputs, given)
+        try:
+            self.inputs, size, values = Binder(model, self.recipe, given, self._state, self.enter).bind()
+        except ModelError as error:
+            raise self._refusal(str(error)) from error
+        self.source, self.channels = self.inputs.source, self.inputs.channels
         wanted = flags.model_output if flags.model_output in model.graph.outputs else stated.model_output
         self.result = self._find_output(values, size, wanted)
         self._add_result(flags.output_range or stated.output_range)
@@ -109,90 +108,12 @@ class Network:
     def _reordered(self, ops: CPUOps, nchw: Tensor) -> Tensor:
         return swap_red_and_blue(ops, nchw) if self.conventions.order == "bgr" else nchw
 
-    # Inputs
-
-    @property
-    def channels(self) -> int:
-        """Of the picture that it takes, without a spare one."""
-        return self.source.channels - self._has_spare
-
-    def _graph(self, inputs: Inputs, names: Sequence[str]) -> Graph:
-        graph = self._model.graph_for(names)
-        return replace(graph, inputs=(TAKEN, *inputs.further), nodes=(*inputs.nodes, *graph.nodes))
-
-    def _possible_pictures(self) -> Iterator[tuple[NodeArg, End, Any]]:
-        """An input that has a value, or is called a mask, is the picture only if no other can be."""
-        free = [arg for arg in self._model.inputs if arg.name not in (*self._state, self.recipe.quantization)]
-        free = [arg for arg in free if arg.dtype is None or is_float(arg.dtype) or arg.dtype == np.uint8]
-        found = [(arg, *reading) for arg in free for reading in readings(arg, (3, 1, 4, 2))]
-        found.sort(key=lambda x: (x[0].name in self._values, "mask" in x[0].name.lower(), 1 in x[0].dims[1:]))
-        return (each for each in found if each[0] is found[0][0])
-
-    def _bind(self, picture: NodeArg, source: End, declared: Any, state_scale: float) -> Inputs:
-        inputs = Inputs(source, declared, self.enter)
-        others = [arg for arg in self._model.inputs if arg is not picture]
-        # The spare channel has no name, so it answers to the input's or to any that is not taken.
-        names = [name for name in self._values if name not in (arg.name for arg in others)]
-        self._spare_names = names[: self._has_spare]
-        spare = next((parsed(name, self._values[name]) for name in self._spare_names), None)
-        inputs.add_picture(spare, self._has_spare, self.recipe)
-        for arg in others:
-            if arg.name in self._state:
-                output = next(each for each in self._model.outputs if each.name == self._state[arg.name])
-                inputs.add_state(arg, output, state_scale)
-            else:
-                value = parsed(arg.name, self._values[arg.name]) if arg.name in self._values else None
-                inputs.add_other(arg, value, self.recipe, picture)
-        return inputs
-
-    def _find_inputs(self) -> tuple[Inputs, Size, dict[str, Any]]:
-        """The first reading of the declared inputs on which the graph runs, its size, and what it then gives."""
-        errors, tried, names = [], set(), self._model.graph.outputs
-        trials = itertools.product(TRIAL_SIDES, self._possible_pictures(), STATE_SCALES if self._state else [0])
-        for side, (picture, source, declared), state_scale in trials:
-            size = declared[0] or self.recipe.work_side or side, declared[1] or self.recipe.work_side or side
-            if (source, size, state_scale) in tried:
-                continue
-            tried.add((source, size, state_scale))
-            for self._has_spare in {2: [True], 4: [False, True]}.get(source.channels, [False]):
-                try:
-                    inputs = self._bind(picture, source, declared, state_scale)
-                except ModelError as error:
-                    raise self._refusal(f"it has {len(self._model.inputs)} inputs, and {error}") from error
-                if self.recipe.whole:
-                    return inputs, size, {}
-                try:
-                    trace = trace_shapes(
-                        self._graph(inputs, names), source.channels - self._has_spare, size, inputs.further
-                    )
-                except PixelOpsError as error:
-                    errors.append(f"it fails on a picture of {size[1]}x{size[0]}: {str(error).rstrip('.')}")
-                    break
-                values = dict(zip(names, trace.outputs, strict=True))
-                if self._channels_fit(source, values, size):
-                    return inputs, size, values
-        declared = ", ".join(f"{arg.type} {arg.shape}" for arg in self._model.inputs)
-        advice = ". If its shapes depend on its pixels, give it a recipe that says `whole = true`"
-        reads_values = any(node.op_type in ("NonZero", "Loop", "Compress") for node in self._model.graph.nodes)
-        raise self._refusal(
-            errors[0] + advice * reads_values if errors else f"its input, {declared}, is no grey or RGB picture"
-        )
-
-    def _channels_fit(self, source: End, values: dict[str, Any], size: Size) -> bool:
-        """A fourth channel is alpha only if one comes out again."""
-        is_rgba = source.channels == 4 and not self._has_spare
-        return not is_rgba or any(end.channels == 4 for end in self._pictures(values, size).values())
-
     # Outputs
-
-    def _pictures(self, values: dict[str, Any], size: Size) -> dict[str, End]:
-        tensors = {name: x for name, x in values.items() if isinstance(x, Tensor)}
-        return {name: end for name, x in tensors.items() if (end := reading_of(name, x.shape, x.dtype, size))}
 
     def _find_output(self, values: dict[str, Any], size: Size, wanted: str | int | None) -> End:
         names = self._model.graph.outputs
         wanted = names[wanted] if isinstance(wanted, int) and 0 <= wanted < len(names) else wanted
-        self.pictures = self._pictures(values, size)
+        self.pictures = pictures_among(values, size)
         if self.recipe.whole:  # it gives what it takes
             self.pictures = {name: self.source._replace(name=name, channels=self.channels) for name in names}
         if not self.pictures:
@@ -211,7 +132,7 @@ class Network:
     def _add_result(self, output_range: str | None) -> None:
         """Sets the graph, and what kind of picture it gives."""
         end, state = self.result, list(self.inputs.state.values())
-        graph = self._graph(self.inputs, list(dict.fromkeys([end.name, *state])))
+        graph = self.inputs.graph_for(self._model, list(dict.fromkeys([end.name, *state])))
         self._last = last = outputs.last_operator(graph, end.name)
         self._of_classes = output_range == "classes" or outputs.holds_classes(end, last)
         as_mask = self.cutout or end.channels == 2

@@ -39,7 +39,7 @@ def _check_all_apply(options: Options, networks: Sequence[Network]) -> None:
     pictures = [name for network in files for name in network.pictures]
     if options.model_output not in (None, *pictures):
         raise InputError(f"--model-output takes one of {pictures}, not {options.model_output!r}.")
-    inputs = [name for network in files for name in network.further_names]
+    inputs = [name for network in files for name in network.inputs.names]
     for flag, given in (("--input", options.input_values), ("--state", options.state_outputs)):
         if unknown := given.keys() - inputs:
             choices = f"takes one of {inputs}" if inputs else "needs a model with a further input"

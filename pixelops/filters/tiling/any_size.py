@@ -19,6 +19,7 @@ from pixelops.filters.tiling.lazy_pixels import LazyPixels
 from pixelops.filters.tiling.rasters import HOST, Raster, as_tensor, shape_of, texture_bytes
 from pixelops.filters.tiling.resampling import Resampler
 from pixelops.filters.tiling.runner import Run
+from pixelops.filters.tiling.seams import Disagreement, Seams
 from pixelops.filters.tiling.tiled_model import TiledModel
 from pixelops.filters.tiling.transform import Transform
 from pixelops.media.frames import strips
@@ -29,20 +30,8 @@ Way = Callable[[Raster, "np.dtype | None", Run], Raster]
 
 MAIN_MEMORY_SHARE = 0.5  # of what is free
 QUICK_WORK = 3e11  # NumPy does this much in several seconds
-# Neighbours agree if, in their overlap, each channel's mean differs by less than the first and a pixel by the second.
-MOST_SHIFT, MOST_DIFFERENCE = 0.25 / 255, 1.5 / 255
+UNTRACED_WORK = 1e10  # a model that is not traced is taken to resize the picture, and so to cost much at any size
 WRAP_MARGIN = 32  # for a model whose reach is not known
-
-
-class _Disagreement(Exception):
-    pass
-
-
-def _compare(old: Tensor, new: Tensor) -> None:
-    white = 1 if old.dtype.kind == "f" else np.iinfo(old.dtype).max
-    difference = (new.array.astype(np.float32) - old.array) / white
-    if old.size and (np.abs(difference.mean((0, 1))).max() > MOST_SHIFT or np.abs(difference).mean() > MOST_DIFFERENCE):
-        raise _Disagreement
 
 
 def _free_main_memory() -> float:
@@ -69,6 +58,8 @@ class AnySize(Transform):
 
     def work(self, shape: Shape, run: Run) -> float:
         variant, tiles, trace = self._model.layout(shape, run)
+        if self._network.recipe.whole:
+            return UNTRACED_WORK + tiles.pixel_work * shape[0] * shape[1]
         # On average, a pass for statistics runs half of the model.
         return (1 + len(variant.rounds(trace) if trace else ()) / 2) * tiles.total * tiles.work
 
@@ -89,7 +80,7 @@ class AnySize(Transform):
         for way in self._ways(shape, run):
             try:
                 return way(picture, dtype, run)
-            except _Disagreement:
+            except Disagreement:
                 pass
             except DeviceMemoryError:
                 self._ops.reset_allocator()
@@ -126,23 +117,29 @@ class AnySize(Transform):
         """Cross-faded tiles, if all neighbours agree. Once they have not, a stream stays without, or would flicker."""
         if isinstance(picture, Tensor) or dtype is None:  # nothing may be read back
             if not self._agrees_on_the_probe:
-                raise _Disagreement
+                raise Disagreement
             return self._wrapped(self._model.in_tiles, picture, dtype, run, cut=True)
         run.kept[self] = "disagreed"
         if self in run.remembered:
-            raise _Disagreement
-        result = np.asarray(
-            self._wrapped(partial(self._model.in_tiles, compare=_compare), picture, dtype, run, cut=True)
-        )
+            raise Disagreement
+        result = self._compared(self._model, picture, dtype, run)
         del run.kept[self]
+        return result
+
+    def _compared(self, model: TiledModel, picture: Raster, dtype: np.dtype, run: Run) -> np.ndarray:
+        seams = Seams(enlarging=self._geometry.scale > 1)
+        result = np.asarray(
+            self._wrapped(partial(model.in_tiles, compare=seams.compare), picture, dtype, run, cut=True)
+        )
+        seams.check()
         return result
 
     @cached_property
     def _agrees_on_the_probe(self) -> bool:
         height, width = self._geometry.size
         pixels = probe_picture((height, width * 3 // 2), 3)[0].transpose(1, 2, 0)
-        with suppress(_Disagreement):
-            return np.asarray(self._on_host.in_tiles(pixels, pixels.dtype, Run(math.inf), _compare)).size > 0
+        with suppress(Disagreement):
+            return self._compared(self._on_host, pixels, pixels.dtype, Run(math.inf)).size > 0
         return False
 
     def _reduced(self, picture: Raster, dtype: np.dtype | None, run: Run) -> Raster:
@@ -153,8 +150,10 @@ class AnySize(Transform):
             room = self._model.variant(shape, run).demands.pixels_in(run.budget)
             share = math.sqrt(room / shape[0] / shape[1])
             size = max(int(shape[0] * share), 1), max(int(shape[1] * share), 1)
+        if not (geometry.baked and (network.is_map or network.inputs.mask_input)):  # as those always are
+            cause = "its tiles disagree" if geometry.baked else "no memory has room for that"
             warnings.warn(
-                f"{network.name} must see the whole picture, and no memory has room for that. "
+                f"{network.name} must see the whole picture, and {cause}. "
                 f"It is run at {size[1]}x{size[0]}, and its effect is carried to the full size.",
                 stacklevel=2,
             )

@@ -24,18 +24,18 @@ TURNS = tuple(itertools.product((1, -1), (1, -1), (False, True)))  # the steps d
 
 
 class Averaging(Transform):
-    def __init__(self, ops: CPUOps, step: Transform) -> None:
-        self._ops, self._step, self._resample = ops, step, Resampler(ops)
+    def __init__(self, ops: CPUOps, inner: Transform) -> None:
+        self._ops, self._inner, self._resample = ops, inner, Resampler(ops)
 
     def result_shape(self, shape: Shape) -> Shape:
-        return self._step.result_shape(shape)
+        return self._inner.result_shape(shape)
 
     def fits(self, shape: Shape, run: Run) -> bool:
         room = 4 * texture_bytes(shape, self.result_shape(shape)) <= run.budget
-        return room and self._step.fits(shape, run) and self._step.fits(_swapped(shape), run)
+        return room and self._inner.fits(shape, run) and self._inner.fits(_swapped(shape), run)
 
     def work(self, shape: Shape, run: Run) -> float:
-        return 4 * (self._step.work(shape, run) + self._step.work(_swapped(shape), run))
+        return 4 * (self._inner.work(shape, run) + self._inner.work(_swapped(shape), run))
 
     def __call__(self, picture: Raster, dtype: np.dtype | None, run: Run) -> Raster:
         shape = shape_of(picture)
@@ -44,7 +44,7 @@ class Averaging(Transform):
             halved = replace(run, budget=run.budget / 2)  # upright and swapped tiles have textures of their own
             return LazyPixels(self.result_shape(shape), dtype, partial(self._pieces, picture, dtype, halved))
         ops, nchw = self._ops, self._resample(picture, (shape[0], shape[1]), None, run)
-        results = [_turn(ops, self._step(_turn(ops, nchw, *turn), None, run), *turn, back=True) for turn in TURNS]
+        results = [_turn(ops, self._inner(_turn(ops, nchw, *turn), None, run), *turn, back=True) for turn in TURNS]
         return self._resample(ops.mean(*results), (height, width), dtype, run)
 
     def _pieces(self, picture: Pixels, dtype: np.dtype, run: Run) -> Iterator[np.ndarray]:
@@ -56,7 +56,7 @@ class Averaging(Transform):
     def _bands(self, shape: Shape, run: Run) -> Iterator[tuple[slice, slice]]:
         """The rows of each part that is averaged alone, and the rows of its result that count."""
         height, result = shape[0], self.result_shape(shape)
-        margin, multiple = self._step.reach(shape) or (height, 1)
+        margin, multiple = self._inner.reach(shape) or (height, 1)
         multiple *= 2  # so that a fractional scale rounds the same way in every part
         wanted = max(band_pixels(run.budget) * height / max(math.prod(shape[:2]), math.prod(result[:2])), 8 * margin)
         margin, advance = (multiple * math.ceil(rows / multiple) for rows in (margin, wanted))
@@ -74,7 +74,7 @@ class Averaging(Transform):
         mean = np.zeros(self.result_shape(pixels.shape), run.between)
         for count, (down, across, swap) in enumerate(TURNS, 1):
             given, so_far = (x[::down, ::across].swapaxes(0, int(swap)) for x in (pixels, mean))
-            result: Any = self._step(given, run.between, run)
+            result: Any = self._inner(given, run.between, run)
             for rows in strips(*so_far.shape[:2]):
                 mixed = (so_far[rows] * np.float32(count - 1) + result[rows]) / count
                 so_far[rows] = mixed if mean.dtype.kind == "f" else np.rint(mixed)

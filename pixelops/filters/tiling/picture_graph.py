@@ -80,6 +80,10 @@ class _Surroundings:
             result = ops.add(ops.clip(result, 0.0, 1.0), self._beside(ops, ops.sub(colours, luma(ops, colours))))
         elif channels < 3:
             result, colours = luma(ops, ops.clip(result, 0.0, 1.0)), luma(ops, colours)
+        if network.inputs.mask_input and network.source.dtype == np.uint8 and network.geometry.scale == 1:
+            # What lies outside the mask keeps the depth that the model's bytes cannot hold.
+            lost = ops.sub(colours, ops.div(ops.round(ops.mul(colours, 255.0)), 255.0))
+            result = ops.add(result, self._beside(ops, lost))
         if self.strength != 1:
             result = self._weakened(ops, result, self._beside(ops, colours))
         if has_alpha(channels):
