@@ -27,6 +27,11 @@ def test_logits_become_a_mask(ops, tmp_path, tile):
     assert distance(Filter(model, ops=ops, output_range="sigmoid")(photo())[..., 0], expected) <= 0.51
 
 
+def test_logits_that_are_all_positive_on_the_probe_are_no_depth_in_a_cutout(cpu, tmp_path):
+    with pytest.warns(GuessWarning, match="give sigmoid"):
+        assert Filter(save(tmp_path, grey_times(4, 3)), ops=cpu, cutout=True)(photo())[..., 3].min() > 240
+
+
 @pytest.mark.filterwarnings("ignore:.*probe picture")
 @pytest.mark.parametrize("options", [{}, {"output_range": "minmax"}, {"tile": 30}])
 @pytest.mark.parametrize("gain", [8, 3000])

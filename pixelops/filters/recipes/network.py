@@ -183,7 +183,7 @@ class Network:
             return results[key]
 
         try:
-            self.conventions = found = checked(stated, run, probe, self.is_map, self._last == "Tanh")
+            self.conventions = found = checked(stated, run, probe, self.is_map, self._last == "Tanh", self.cutout)
         except (InputError, ModelError) as error:
             raise ModelError(f"{self.name}: {str(error).rstrip('.')}.") from error
         if found != stated:

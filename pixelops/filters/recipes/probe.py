@@ -49,18 +49,25 @@ class Look(NamedTuple):
         return self.stray < 0.15 and self.clipped < 0.6 and self.contrast > 0.04
 
 
-def _range_of_map(values: np.ndarray, ends_in_tanh: bool) -> Range | None:
+def _range_of_map(values: np.ndarray, ends_in_tanh: bool, cutout: bool) -> Range | None:
     """Of one channel that does not lie in 0..1. There is no telling what it should look like, so its ends decide."""
     low, high = values.min(), values.max()
     if not np.isfinite([low, high]).all() or (low >= -0.25 and high <= 1.5):
         return None
     if low < -0.25:
         return SIGNED if ends_in_tanh else SIGMOID if max(-low, high) < LARGEST_LOGIT else MINMAX
+    if cutout:  # so it is no depth
+        return BYTES if 32 < high <= 255 else SIGMOID
     return BYTES if 128 < high <= 255 else MINMAX
 
 
 def checked(
-    stated: Conventions, run: Callable[[np.ndarray], np.ndarray], probe: np.ndarray, mask: bool, ends_in_tanh: bool
+    stated: Conventions,
+    run: Callable[[np.ndarray], np.ndarray],
+    probe: np.ndarray,
+    mask: bool,
+    ends_in_tanh: bool,
+    cutout: bool,
 ) -> Conventions:
     """`stated`, unless what `run` makes of the probe clearly refutes it. Flags are never overruled.
 
@@ -86,7 +93,7 @@ def checked(
     if result.curve:  # any numbers make a picture then
         return stated
     first = look(source, result)
-    if mask and free[1] and (other := _range_of_map(raw(source), ends_in_tanh)):
+    if mask and free[1] and (other := _range_of_map(raw(source), ends_in_tanh, cutout)):
         return overruled(source, other)
     # Tanh gives -1..1, though a few models use only its upper half. Those gain nothing from a signed input.
     if ends_in_tanh and stated.result.reason == "assumed" and not mask:
