@@ -62,6 +62,8 @@ def identify(file: BinaryIO, suffix: str = "") -> Content:
         raise PictureError("it is a camera's raw file. Develop it first.")
     if cause := next((cause for signature, cause in REFUSED.items() if re.match(signature, start)), None):
         raise PictureError(cause)
+    if suffix in (".mjpeg", ".mjpg") and by_signature(start) == formats.JPEG:  # one JPEG after another
+        return Content(formats.MKV, "Motion JPEG")
     if format := by_signature(start):
         return Content(format, codec=CODECS.get(format))
     with contextlib.suppress(Exception), _unlimited():  # Pillow's plugins fail in many ways on what is not theirs

@@ -189,6 +189,13 @@ def test_a_file_that_appears_meanwhile_is_not_replaced(identity, monkeypatch, ha
     }
 
 
+def test_a_large_jpeg_needs_no_temporary_folder(through, monkeypatch):
+    NOISE.save("a.png")
+    monkeypatch.setattr("pixelops.media.codecs.jpeg.LARGE_PIXELS", 1)
+    monkeypatch.setattr("tempfile.tempdir", os.path.abspath("missing"))
+    assert error(opened(through("a.png", "b.jpg", quality=100)), NOISE) < 1
+
+
 def test_a_request_to_end_cleans_up(command, monkeypatch):
     ffmpeg(f"{CLIP} a.mp4")
     before = files()

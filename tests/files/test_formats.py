@@ -1,6 +1,7 @@
 """Whatever FFmpeg or Pillow reads is read; the rest is refused by its name, or counted."""
 
 import os
+import struct
 from pathlib import Path
 
 import imagecodecs
@@ -41,6 +42,14 @@ def test_sixteen_bits_are_never_cut(noted, suffix):
     noted(f"a.{suffix}", "out/")
     noted(next(Path("out").iterdir()), "b.png")
     assert error(imagecodecs.imread("b.png"), pixels) == 0
+
+
+def test_a_photoshop_file_is_its_flattened_picture(noted):
+    resources = struct.pack(">4sHHI", b"8BIM", 0x40F, 0, len(PROFILE)) + PROFILE + bytes(len(PROFILE) % 2)
+    header = struct.pack(">4sH6xHIIHHII", b"8BPS", 1, 3, 32, 48, 8, 3, 0, len(resources))
+    Path("a.psd").write_bytes(header + resources + bytes(6) + np.moveaxis(smooth(), 2, 0).tobytes())
+    noted("a.psd", "out/")
+    assert (error(opened("out/a.png"), smooth()), opened("out/a.png").info["icc_profile"]) == (0, PROFILE)
 
 
 def test_a_jpeg_of_twelve_bits(through):
@@ -98,13 +107,23 @@ def test_highlights_are_enlarged(noted, double, made):
 def test_a_folder_of_videos_keeps_their_names_where_it_can(identity):
     os.mkdir("in")
     kinds = {"mts": "-c:v libx264 -c:a ac3", "vob": "-c:a ac3", "mpg": "", "wmv": "", "flv": "-ar 44100", "mxf": ""}
-    kinds |= {"3gp": "-c:v libx264 -c:a aac", "ogv": "", "rm": "", "nut": "", "m2v": "-an", "h264": "-an"}
+    kinds |= {
+        "3gp": "-c:v libx264 -c:a aac",
+        "ogv": "",
+        "rm": "",
+        "nut": "",
+        "m2v": "-an",
+        "h264": "-an",
+        "mjpeg": "-an -q:v 1",
+    }
     kinds |= {"dv": "-s 720x576 -t 0.2 -ac 2 -pix_fmt yuv420p"}
     for kind, options in kinds.items():
         ffmpeg(f"{CLIP} {TONE} -t 0.2 {options} in/{kind}.{kind}")
     for outcome in filter_files(identity, "in", "out"):
         kind = outcome.target.stem
-        assert outcome.target.suffix == (".mkv" if kind in ("ogv", "rm", "nut", "m2v", "h264", "dv") else f".{kind}")
+        assert outcome.target.suffix == (
+            ".mkv" if kind in ("ogv", "rm", "nut", "m2v", "h264", "mjpeg", "dv") else f".{kind}"
+        )
         assert len(codecs(outcome.target)) == len(codecs(outcome.source))
         assert len(times(outcome.target)) == (10 if kind == "dv" else 5), kind
         if kind != "dv":

@@ -1,8 +1,10 @@
 """What travels beside a video's pictures, and their timing."""
 
 import struct
+from fractions import Fraction
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 from PIL import Image
@@ -29,6 +31,7 @@ def sound_seconds(name, before=""):
         ("-ac 6 -c:a ac3 a.mkv", "b.webm", "opus"),
         ("-ac 2 -c:v mjpeg -c:a pcm_s16le a.avi", "b.mp4", "aac"),
         ("-ac 2 -c:a pcm_s16be a.vob", "b.mkv", "flac"),
+        ("-ac 2 -c:a truehd -strict -2 a.mkv", "b.mp4", "aac"),
         ("-ar 22050 a.wmv", "b.mp4", "aac"),
     ],
 )
@@ -65,6 +68,20 @@ def test_subtitles_are_converted(noted, made, target):
     ffmpeg(f"{CLIP} -i a.srt -c:s {made}")
     assert "subtitle track becomes" in noted(made.split()[-1], target)
     assert ffmpeg(f"-i {target} -f srt -").decode().replace("\r", "") == lines
+
+
+@pytest.mark.parametrize("target", ["b.mkv", "b.mp4", "b.ts"])
+def test_a_dvds_subtitles(noted, target):
+    picture = bytes.fromhex("11 11 00 00") * 2  # two fields, of one row each
+    commands = bytes.fromhex("0000 0024 01 033210 04fff0 05 000007 000001 06 0004 0008 ff  0020 0024 02 ff")
+    with av.open("text.mkv", "w") as container:
+        stream = container.add_mux_stream("dvdsub")
+        packet = av.Packet(struct.pack(">2H", 4 + len(picture + commands), 12) + picture + commands)
+        packet.stream, packet.time_base, packet.pts, packet.dts, packet.duration = stream, Fraction(1, 10), 2, 2, 3
+        container.mux(packet)
+    ffmpeg(f"{CLIP} -copyts -i text.mkv -c:s copy a.vob")
+    assert "left out" not in noted("a.vob", target)
+    assert codecs(target)[1] == ("dvb_subtitle" if target == "b.ts" else "dvd_subtitle")
 
 
 def test_a_track_that_has_no_place_is_named(noted):

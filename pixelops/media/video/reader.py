@@ -20,7 +20,7 @@ from pixelops.media.video.packets import fraction
 from pixelops.support.errors import PictureError
 from pixelops.support.read_ahead import THREADS, drawn_ahead
 
-SAMPLE_PACKETS = 24
+SAMPLE_PACKETS = 48
 
 
 class Video:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import io
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
@@ -30,17 +31,11 @@ from pixelops.support.read_ahead import THREADS, ahead
 REFUSALS = (av.FFmpegError, ValueError, IndexError, PictureError)  # how a trial fails
 TRIAL_FRAMES = 3
 # Tags that describe the old file's storage, by the start of their names.
-STALE: tuple[str, ...] = (
-    "duration",
-    "bps",
-    "number_of",
-    "_statistics",
-    "encoder",
-    "alpha_mode",
-    "major_brand",
-    "minor_version",
+STALE = re.compile(
+    "duration|bps|number_of|_statistics|encoder|software|alpha_mode|variant_bitrate|major_brand|minor_version"
+    r"|compatible_brands|vendor_id|\w*(uid|umid|_ul|version_num)$|product_version|application_platform",
+    re.IGNORECASE,
 )
-STALE += ("compatible_brands", "vendor_id", "software", "variant_bitrate")
 SLIGHT = ("handler_name", "filename", "mimetype")  # tags whose loss is no news
 # Side data that has been applied, or tells only how the old stream was coded.
 SPENT = {"displaymatrix", "framecropping", "cpbproperties", "seiunregistered", "panscan", "goptimecode", "hevcconf"}
@@ -139,6 +134,7 @@ class Writer:
         remedies = ["another --codec"] * bool(self._codec) + ["--format mkv"] * (format.muxer != "matroska")
         remedies += ["--depth 8"] * (video.bits > 8)
         lost = f"{wanted} at {float(video.rate):.4g} frames a second" + " with transparency" * has_alpha(shape[2])
+        lost += ", or that encoder does not run here" * bool(self._codec)
         raise PictureError(f"{format.name} cannot hold {lost}. Try {' or '.join(remedies) or 'another --size'}.")
 
     def _tried(self, recipe: Recipe) -> Recipe:
@@ -233,8 +229,9 @@ class Writer:
                 [*by_index, *ways], key=lambda index: (index in ways and self._format.fixed_rate, index)
             ):
                 if recipe := by_index.get(index):
-                    # An encoder that was asked for may take only certain sizes.
-                    size = tuple(64 + side % 16 if trial and not self._codec else side for side in recipe.shape[:2])
+                    # An encoder that was asked for may take only certain sizes, and MPEG-2 only certain shapes.
+                    small = trial and not self._codec and recipe.codec.name != "mpeg2video"
+                    size = tuple(64 + side % 16 if small else side for side in recipe.shape[:2])
                     encoders[index] = Encoder(container, recipe, self._format, size)
                     old, new = recipe.video.stream, encoders[index].stream
                 else:
@@ -293,7 +290,11 @@ def _is_in_step(old: Any, sample: list[Any], new: Any, read: dict[int, list[Any]
         return True
     last = recipe.video.first.time + (TRIAL_FRAMES - 1) / recipe.video.rate
     moved = float(max(packet.pts or packet.dts or 0 for packet in read[video.index]) * video.time_base - last)
-    given, found = tracks.sound_span(old, map(tracks.duplicate, sample)), tracks.sound_span(new, read[new.index])
+    try:
+        given = tracks.sound_span(old, map(tracks.duplicate, sample))
+    except REFUSALS:  # its start does not decode, so there is nothing to compare
+        return True
+    found = tracks.sound_span(new, read[new.index])
     return any(abs(theirs + moved - ours) < SYNC for theirs, ours in zip(given, found, strict=True))
 
 
@@ -305,7 +306,7 @@ def _title(stream: Any) -> str:
 
 
 def _lasting(tags: Mapping[str, str]) -> dict[str, str]:
-    return {key: text for key, text in tags.items() if not key.lower().startswith(STALE)}
+    return {key: text for key, text in tags.items() if not STALE.match(key)}
 
 
 def _side_data(names: Iterable[str]) -> set[str]:
