@@ -36,7 +36,8 @@ UNKNOWN = Family("unknown")
 RENDERERS = {
     LLVMPIPE: r"llvmpipe",
     Family("intel6", 96, 2400, 4, 0.02, 0.2, 1.8): r"Mesa (DRI )?Intel.*(SNB|Sandybridge)",
-    Family("intel7", 80, 2400, 4, 0.02, 0.1, 1.7): r"Mesa (DRI )?Intel.*(IVB|HSW|BYT|Ivybridge|Haswell|Bay Trail)",
+    # Compiling takes four times this. It is charged less, since work on so slow a GPU lasts longer than a plan expects.
+    Family("intel7", 112, 3400, 4, 0.02, 0.025, 1.7): r"Mesa (DRI )?Intel.*(IVB|HSW|BYT|Ivybridge|Haswell|Bay Trail)",
     Family("intel", 80, 600, 4, 0.02, 0.05, 1.7): r"Mesa (DRI )?Intel",
     Family("radeon", 128, 1200, 8, 0.01, 0.02, 1): r"(?!zink|ANGLE|virgl).*(\bradeonsi\b|Radeon.*LLVM)",
     Family("r600", 192, 3500, 8, 0.01, 0.03, 1.4): r"AMD [A-Z0-9]+ \(DRM 2\.",

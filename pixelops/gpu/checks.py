@@ -101,8 +101,8 @@ def _program_is_right(
 
 def _noise(x: np.ndarray, y: np.ndarray, layer: np.ndarray, lane: np.ndarray) -> np.ndarray:
     """As in glsl/noise.glsl."""
-    k = (x * 37 + y * 1013 + layer * 4 + lane) % 8191
-    return ((k * k % 8191 * 523 + k * 97) % 513 - 256) / 256
+    k = (x * 37 + y * 1013 + layer * 4 + lane) & 8191
+    return ((((k * k >> 4) + k * 97) & 511) - 256) / 256
 
 
 class _Probe:

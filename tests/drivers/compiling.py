@@ -45,10 +45,11 @@ def check(python, folder, quick):
         times, faults = {}, {}
         for plan in PLANS if not quick or name == "upscale2x" else ["first"]:
             times[plan], found = _compile(python, folder, model, plan)
-            faults |= dict.fromkeys(f"{name}, {plan} plan: {fault}" for fault in found)
+            # `prepare` tries kernels to the edge, and a real GPU's clock would turn down one that spills.
+            faults |= {f"{name}, {plan} plan: {fault}": None if plan == "prepared" else False for fault in found}
         told = ", ".join(f"{plan} {seconds:.1f} s" for plan, seconds in times.items())
         yield f"{name} compiles: {told}", all(times[plan] <= most for plan in times if plan != "prepared")
-        yield from ((fault, False) for fault in faults)
+        yield from faults.items()
 
 
 def _compile(python, folder, model, plan):

@@ -31,8 +31,9 @@ MEASURED = {
     ),
     "intel7": Measured(
         windows={
-            "literal 2x1x2 winograd-x": 94,
-            "literal 4x1x1": 127,
+            # Haswell's scheduler is erratic on long shaders, so these two were measured inside upscale2x.
+            "literal 4x1x2 winograd-x": 133,
+            "literal 3x1x2 winograd-x": 155,
             "block 1x1x2 by rows": 168,
             "texture 1x1x2 by rows": 168,
             "texture 1x1x4 by taps": 215,
