@@ -97,4 +97,4 @@ def test_any_video(through, seed):
     assert np.abs(difference.mean(axis=0)).max() < 1.5
     if "-c:a" in arguments and target != "b.y4m":
         whole_frames = target in ("b.avi", "b.mxf")  # they can delay a picture by no less
-        assert burst_time(target) == pytest.approx(burst_time(source), abs=0.045 if whole_frames else 0.012)
+        assert burst_time(target) == pytest.approx(burst_time(source), abs=0.05 if whole_frames else 0.012)

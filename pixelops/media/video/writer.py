@@ -87,7 +87,7 @@ class Writer:
                 """With its size, in pixels of three bytes."""
                 if isinstance(item, av.Packet):
                     return item, item.size // 3
-                size = (item.result.nbytes + item.pixels.nbytes) // 4  # it shrinks once it is converted
+                size = (item.result.nbytes + 2 * item.pixels.nbytes) // 4  # with its source; it shrinks once converted
                 return pool.submit(encoders[item.track].convert, item), size
 
             with ThreadPoolExecutor(THREADS, "pixelops") as pool:
