@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from pixelops import GPUPixelOps
-from pixelops.gpu.kernels.conv import ConvProblem
+from pixelops.gpu.kernels.conv_form import ConvProblem
 from pixelops.gpu.kernels.costs import Figures, run_seconds
 from pixelops.gpu.kernels.library import Offer
 from pixelops.gpu.trials import time_kernels
@@ -28,7 +28,9 @@ def fit(start: Figures, samples: list[tuple[Offer, float]], half: bool) -> Figur
 
     def errors(logs: np.ndarray) -> np.ndarray:
         figures = scaled(logs)
-        ratios = [run_seconds(offer.kernel, offer.counts, figures, half) / seconds for offer, seconds in samples]
+        ratios = [
+            run_seconds(offer.kernel.weights, offer.counts, figures, half) / seconds for offer, seconds in samples
+        ]
         return np.concatenate([np.log(ratios), logs / 20])
 
     return scaled(least_squares(errors, np.full(len(start), 0.1), loss="soft_l1", f_scale=0.1, diff_step=0.01).x)

@@ -15,7 +15,7 @@ NEWEST_FOR_KEPLER = 470  # NVIDIA's later drivers serve only chips with 255 regi
 
 @dataclass(frozen=True)
 class Family:
-    """The defaults are safe on every compiler that has been measured. Sizes are as `costs.counts` counts them."""
+    """The defaults are safe on every compiler that has been measured. Sizes are as `conv_counts.py` counts them."""
 
     name: str
     registers: float = 24  # the floats that a kernel may keep alive

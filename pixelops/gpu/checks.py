@@ -1,4 +1,4 @@
-"""Checks each new convolution's own program against NumPy, on a few fragments, before its plan is used."""
+"""Checks each new kernel's own program against NumPy, on a few fragments, before its plan is used."""
 
 from __future__ import annotations
 
@@ -14,15 +14,15 @@ from pixelops.gl.priming import prime_samplers
 from pixelops.gl.programs import read_glsl
 from pixelops.gl.texture import CORNER, INT32, Spec, Texture
 from pixelops.gpu.draws import Draw, KernelError
-from pixelops.gpu.expectation import Estimate, Expectation, Mesh, NoExpectationError
+from pixelops.gpu.expectation import Estimate, Expectation, NoExpectationError
+from pixelops.gpu.kernels.interface import Launch, Mesh
 from pixelops.gpu.layout import Packed
-from pixelops.gpu.lowering import Convolve
 from pixelops.gpu.node import Node, Stored
 from pixelops.gpu.plan import Plan, Step
 from pixelops.gpu.pool import Lease, TexturePool
 from pixelops.gpu.reader import Reader
 from pixelops.gpu.resources import Resources
-from pixelops.gpu.trials import part_of, trial_plan
+from pixelops.gpu.trials import trial_plan
 from pixelops.support.errors import DeviceError, DeviceMemoryError
 
 PATCH = 16  # texels a side: only the patches that the sampled fragments read are filled
@@ -38,7 +38,7 @@ def check_plan(
     """Raises KernelError or DrawBuffersError. What has been judged before, in `resources.verdicts`, costs nothing."""
     for step, draw in zip(plan.steps, draws, strict=True):
         op = draw.heart.op if draw.heart else None
-        if not isinstance(op, Convolve):
+        if not isinstance(op, Launch):
             _check_draw_buffers(resources, step.planned.layers)
             continue
         for number, program in enumerate(step.programs):
@@ -95,7 +95,7 @@ def _program_is_right(
         probe = _Probe(resources, pool, bare, step, draw, stored)
         verdicts.append(_judge(resources, step.programs[0].digest, probe.agrees, 0))
 
-    trial_plan(resources, part_of(draw.heart.op.problem, kernel, PATCH, PATCH), kernel, review)
+    trial_plan(resources, kernel.part(draw.heart.op.problem, PATCH, PATCH), kernel, review)
     return verdicts[0]
 
 

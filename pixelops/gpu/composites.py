@@ -7,11 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pixelops.gpu.kernels.conv import POINT
+from pixelops.gpu.kernels.conv_form import POINT, ConvProblem
 from pixelops.gpu.kernels.library import Library
 from pixelops.gpu.kernels.matmul import LONGEST_PRODUCT
 from pixelops.gpu.layout import fits
-from pixelops.gpu.lowering import conv_problem
 from pixelops.gpu.node import (
     RUNNING_SUM,
     Concat,
@@ -21,6 +20,7 @@ from pixelops.gpu.node import (
     IndexCheck,
     MatMul,
     Node,
+    Product,
     Reduce,
     padded,
     view_node,
@@ -49,7 +49,7 @@ def storable(node: Node, depth: int, side: int) -> bool:
     """Whether textures hold the partial results and the repacked operands of the nodes above `depth`."""
     if node.depth <= depth:
         return True
-    needed = [(node.shape, node.axis)] if isinstance(node.op, Reduce | Conv | MatMul) else []
+    needed = [(node.shape, node.axis)] if isinstance(node.op, Reduce | Product) else []
     if isinstance(node.op, Conv):
         needed.append((node.inputs[0].shape, node.op.axis))
     elif isinstance(node.op, MatMul):
@@ -100,9 +100,9 @@ def conv(library: Library, x: Node, w: Node, windows: Windows, pads: Widths, gro
 
 
 def _by_kernel(library: Library, op: Conv, x: Node, w: Node, shape: Shape) -> Node | None:
-    problem = conv_problem(op, x, w)
+    problem = ConvProblem.of(y := Node(op, [x, w], shape, x.dtype))
     served = library.offers(problem) or (not is_open(shape) and library.pieces(problem) > 1)
-    return Node(op, [x, w], shape, x.dtype) if served else None
+    return y if served else None
 
 
 def matmul(library: Library, a: Node, b: Node) -> Node:
@@ -120,7 +120,7 @@ def matmul(library: Library, a: Node, b: Node) -> Node:
             return y
     pieces = _pieces(inner, math.prod(shape))
     if pieces == 1:
-        return Node(MatMul(), [a, b], shape, a.dtype)
+        return Node(MatMul(rank - 1), [a, b], shape, a.dtype)
     length = ceil_div(inner, 4 * pieces) * 4
     spare = pieces * length - inner
     left = view_node(
@@ -129,7 +129,7 @@ def matmul(library: Library, a: Node, b: Node) -> Node:
         Permute((*range(rank - 2), rank - 1, rank - 2, rank)),
     )
     right = view_node(padded(b, ((0, spare), (0, 0))), Reshape((*b.shape[:-2], pieces, length, b.shape[-1])))
-    partial = Node(MatMul(partial=True), [left, right], (*batch, pieces, *shape[-2:]), a.dtype)
+    partial = Node(MatMul(rank, partial=True), [left, right], (*batch, pieces, *shape[-2:]), a.dtype)
     return view_node(reduction("sum", partial, [rank - 2]), Reshape(shape))
 
 

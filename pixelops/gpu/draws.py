@@ -11,11 +11,8 @@ from typing import Any, NamedTuple
 from pixelops.gl.programs import Source
 from pixelops.gl.texture import FLOAT16
 from pixelops.gpu.index import Lanes
-from pixelops.gpu.kernels.conv import ConvKernel
-from pixelops.gpu.kernels.matmul import emit_matmul
-from pixelops.gpu.kernels.writer import emit_conv
+from pixelops.gpu.kernels.interface import Kernel, Launch
 from pixelops.gpu.layout import Packed, Viewport
-from pixelops.gpu.lowering import Convolve
 from pixelops.gpu.node import Constant, Node, Reduce, Scalar, Stored
 from pixelops.gpu.reader import Reader
 from pixelops.gpu.resources import Resources, Rounding
@@ -35,7 +32,7 @@ LANES_GAIN = 2
 class KernelError(DeviceError):
     """A kernel does not work on this driver. Another may."""
 
-    def __init__(self, kernel: ConvKernel, message: str) -> None:
+    def __init__(self, kernel: Kernel, message: str) -> None:
         super().__init__(message)
         self.kernel = kernel
 
@@ -61,16 +58,14 @@ class Draw:
     looped: bool
 
     @property
-    def kernel(self) -> ConvKernel | None:
-        return self.heart.op.kernel if self.heart and isinstance(self.heart.op, Convolve) else None
+    def kernel(self) -> Kernel | None:
+        return self.heart.op.kernel if self.heart else None
 
     @property
     def multiplies(self) -> int:
-        if self.heart is None:
-            return 0
-        if isinstance(self.heart.op, Convolve):
-            return self.heart.size * self.heart.op.problem.depth * math.prod(self.heart.op.windows.size)
-        return self.heart.size * self.heart.inputs[0].shape[-1]
+        return (
+            self.heart.size * self.heart.op.kernel.terms(self.heart.op.problem, self.heart.inputs) if self.heart else 0
+        )
 
 
 class Writer:
@@ -156,11 +151,7 @@ def _source(
     outputs = layout.outputs(reader)
     if heart is not None:
         assert isinstance(layout, Packed)
-        first, second = heart.inputs
-        if isinstance(heart.op, Convolve):
-            values = emit_conv(heart.op.kernel, reader, heart.op.problem, first, second, layout, group)
-        else:
-            values = emit_matmul(reader, first, second, layout)
+        values = heart.op.kernel.emit(reader, heart.op.problem, heart.inputs, layout, group)
         for lanes, value in zip(outputs, values, strict=True):
             reader.provide(heart, lanes, value)
     kind = vector_type(node.dtype)
@@ -196,7 +187,6 @@ def _lane_by_lane(reader: Reader, node: Node, lanes: Lanes) -> str:
 
 def _name(node: Node, heart: Node | None) -> str:
     op = (heart or node).op
-    if isinstance(op, Convolve):
-        p = op.problem
-        return f"Conv {p.depth}->{p.channels} {'x'.join(map(str, p.windows.size))} [{op.kernel}]"
+    if isinstance(op, Launch):
+        return f"{op.problem.name} [{op.kernel}]"
     return f"Reduce {op.kind}" if isinstance(op, Reduce) else getattr(op, "name", type(op).__name__)

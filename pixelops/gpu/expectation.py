@@ -1,4 +1,4 @@
-"""What a convolution's draw should give at a few of its elements, worked out in NumPy from the graph."""
+"""What a kernel's draw should give at a few of its elements, worked out in NumPy from the graph."""
 
 from __future__ import annotations
 
@@ -8,13 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixelops.gpu.lowering import Convolve
+from pixelops.gpu.kernels.interface import Launch, Mesh
 from pixelops.gpu.node import Concat, Constant, FromPlanes, Node, Reduce
 from pixelops.ops.core.primitives import Formula
 from pixelops.ops.core.views import Expand, Pad, Permute, Repeat, Reshape, Slice, View
 from pixelops.support.tensor import Shape, is_float
-
-Mesh = Sequence[np.ndarray]  # an array of indices for each axis; they broadcast against one another
 
 # How far these can move is seen by nudging their operands. That is not so for a sine, or for a user's own formula.
 SMOOTH = {"Abs", "Add", "Celu", "Clip", "Copy", "Div", "Elu", "Erf", "Exp", "Gelu", "HardSigmoid", "HardSwish"}
@@ -53,10 +51,10 @@ class Expectation:
 
         def elementwise(node: Node) -> Estimate:
             if node not in known:
-                if node is not root and (node in self._stored or not isinstance(node.op, Formula | Convolve)):
+                if node is not root and (node in self._stored or not isinstance(node.op, Formula | Launch)):
                     known[node] = Estimate(self._read(node, _broadcast(at, node.shape)))
-                elif isinstance(node.op, Convolve):
-                    known[node] = self._rounded(node, self._convolve(node, at))
+                elif isinstance(node.op, Launch):
+                    known[node] = self._rounded(node, self._product(node, at))
                 elif isinstance(node.op, Formula) and node.op.name in SMOOTH:
                     known[node] = self._rounded(node, _nudged(node.op, [elementwise(x) for x in node.inputs]))
                 else:
@@ -75,23 +73,13 @@ class Expectation:
         error = estimate.error + relative * size + absolute
         return Estimate(estimate.value, np.where(size + error < largest, error, np.inf))
 
-    def _convolve(self, node: Node, at: Mesh) -> Estimate:
-        """The channels of `at` lie in one group, unless the layer is depthwise."""
-        op: Convolve = node.op
-        p, channels = op.problem, at[op.axis]
-        if not p.fixed:
+    def _product(self, node: Node, at: Mesh) -> Estimate:
+        factors = node.op.kernel.factors(node.op, node.inputs, at, self._read)
+        if factors is None:
             raise NoExpectationError
-        w = op.weights.op.array[channels].astype(np.float64)
-        depth, down, across = np.ix_(*map(range, w.shape[-3:]))
-        source = [index[..., None, None, None] for index in at]
-        group = source[op.axis] if p.depthwise else channels.min() // (p.channels // p.group)
-        source[op.axis] = group * p.depth + depth
-        for axis, taps in ((-2, down), (-1, across)) if len(at) == 4 and op.axis == 1 else ():
-            source[axis] = source[axis] * p.windows.strides[axis] + taps * p.windows.dilations[axis]
-        relative, absolute, _ = self._precision(node)
-        x = self._read(node.inputs[0], source)
-        spread = np.sqrt(np.square(relative * np.abs(w) + absolute).sum((-3, -2, -1))) * max(np.abs(x).max(), 1)
-        return Estimate(np.einsum("...dij,...dij->...", x, w), spread)
+        (x, w), (relative, absolute, _) = np.broadcast_arrays(*factors), self._precision(node)
+        spread = np.sqrt(np.square(relative * np.abs(w) + absolute).sum(-1)) * max(np.abs(x).max(), 1)
+        return Estimate(np.einsum("...k,...k->...", x, w), spread)
 
     def _read(self, node: Node, at: Mesh) -> np.ndarray:
         """Elements that are only moved or added up on their way from textures and constants, and so are exact."""

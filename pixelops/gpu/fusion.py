@@ -11,11 +11,10 @@ from pixelops.gpu.node import (
     TRANSFER,
     Concat,
     Constant,
-    Conv,
     FromPlanes,
-    MatMul,
     Node,
     Parts,
+    Product,
     Reduce,
     Stored,
     ToPlanes,
@@ -40,17 +39,18 @@ SHARED = Use(None, None, repeated=True)
 
 
 def fuse(order: Sequence[Node], outputs: Collection[Node], samplers: int) -> dict[Node, Node | None]:
-    """The nodes to draw, in order, each with the convolution or matrix product at its heart, if it has one."""
+    """The nodes to draw, in order, each with its *core*: the product that its kernel computes, if it has one."""
     forced = set(outputs)
     while True:
-        draws = _group(order, forced)
+        draws = group(order, forced)
         extra = _overflow(order, draws, samplers)
         if not extra:
             return {node: draws[node] for node in order if node in draws}
         forced |= extra
 
 
-def _group(order: Sequence[Node], forced: Collection[Node]) -> dict[Node, Node | None]:
+def group(order: Sequence[Node], forced: Collection[Node]) -> dict[Node, Node | None]:
+    """The draws as `fuse` gives them, but however large."""
     draws: dict[Node, Node | None] = {}
     uses: defaultdict[Node, set[Use]] = defaultdict(set)
     for node in reversed(order):
@@ -59,7 +59,7 @@ def _group(order: Sequence[Node], forced: Collection[Node]) -> dict[Node, Node |
         use = next(iter(uses[node])) if len(uses[node]) == 1 else SHARED
         if node in forced or not _fits_inside(node, use, draws):
             use, draws[node] = Use(node, None), None
-        if isinstance(node.op, Conv | MatMul) and use.draw:
+        if isinstance(node.op, Product) and use.draw:
             draws[use.draw] = node
         for slot, source in enumerate(node.inputs):
             uses[source].add(_through(node, slot, use))
@@ -73,7 +73,7 @@ def _fits_inside(node: Node, use: Use, draws: dict[Node, Node | None]) -> bool:
         return True
     if use.repeated or use.draw is None:
         return False
-    if isinstance(node.op, Conv | MatMul):  # it computes whole blocks, so it sets the draw's layout
+    if isinstance(node.op, Product):  # it computes whole blocks, so it sets the draw's layout
         root = use.draw
         return use.path is None and draws[root] is None and root.axis == node.axis and root.op is not TRANSFER
     if isinstance(node.op, FromPlanes):  # it gives the lanes of one texel
@@ -83,7 +83,7 @@ def _fits_inside(node: Node, use: Use, draws: dict[Node, Node | None]) -> bool:
 
 def _through(node: Node, slot: int, use: Use) -> Use:
     source = node.inputs[slot]
-    if isinstance(node.op, Conv | MatMul | ToPlanes | FromPlanes):
+    if isinstance(node.op, Product | ToPlanes | FromPlanes):
         return SHARED
     if isinstance(node.op, Formula) and same(source.shape, node.shape):
         return use
@@ -93,7 +93,7 @@ def _through(node: Node, slot: int, use: Use) -> Use:
 
 def loops(node: Node) -> int:
     """A kernel counts twice, since what follows it is written out for each texel of its block."""
-    return 2 if isinstance(node.op, Conv | MatMul) else isinstance(node.op, Reduce) and not node.op.unrolled
+    return 2 if isinstance(node.op, Product) else isinstance(node.op, Reduce) and not node.op.unrolled
 
 
 def _bulk(node: Node) -> int:

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pixelops.gl.compilations import Compilations
 from pixelops.gl.context import Context
 from pixelops.gpu.draws import KernelError
-from pixelops.gpu.kernels import costs
-from pixelops.gpu.kernels.conv import THREE, ConvKernel, ConvProblem
+from pixelops.gpu.kernels.conv import ConvKernel
+from pixelops.gpu.kernels.conv_form import THREE, ConvProblem
 from pixelops.gpu.plan import Plan
 from pixelops.gpu.pool import TexturePool
 from pixelops.gpu.resources import Resources
@@ -48,7 +48,7 @@ def grow(resources: Resources, pool: TexturePool) -> None:
         if not resources.verdicts.get(f"room for {kernel}", lambda: is_good(kernel)):  # noqa: B023 (called at once)
             break
         if number:  # the first is there to compare with
-            resources.library.widen(kernel, costs.counts(kernel, LAYER))
+            resources.library.widen(kernel, kernel.counts(LAYER))
 
 
 @contextmanager

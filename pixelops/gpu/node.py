@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -119,12 +119,11 @@ class Reduce:
     unrolled: bool
 
 
-@dataclass(frozen=True)
 class Product:
     """Work that a kernel does."""
 
-    partial: bool = field(default=False, kw_only=True)  # its results are pieces of a longer sum
-    weights_slot: ClassVar[int | None] = None  # the input that holds weights, even if they are not constant
+    axis: int  # along which its results are packed
+    partial: bool  # they are pieces of a longer sum
 
 
 @dataclass(frozen=True)
@@ -133,8 +132,8 @@ class Conv(Product):
 
     windows: Windows
     group: int
-    axis: int  # of the channels
-    weights_slot = 1
+    axis: int
+    partial: bool = False
 
 
 @dataclass(frozen=True)
@@ -150,6 +149,9 @@ class FromPlanes:
 @dataclass(frozen=True)
 class MatMul(Product):
     """Of two tensors of one rank."""
+
+    axis: int  # the last
+    partial: bool = False
 
 
 COPY = Formula("Copy", np.asarray, "{0}", "{0}", exact=True)
@@ -195,12 +197,10 @@ class Node:
             return op.layout.axis if self.shape else None
         if isinstance(op, Formula):
             return next((x.axis for x in self.inputs if x.axis is not None and same(x.shape, self.shape)), None)
-        if isinstance(op, Conv):
+        if isinstance(op, Product):
             return op.axis
         if isinstance(op, ToPlanes | FromPlanes):
             return 1
-        if isinstance(op, MatMul):
-            return len(self.shape) - 1
         if isinstance(op, Concat):
             return next((part.axis for part in self.inputs if part.axis is not None), None)
         axis = self.inputs[0].axis if self.inputs else None

@@ -48,6 +48,7 @@ class Pace:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.rate, self.drift = SLOWEST_RATE, 1.0
+        self._kernel_rate = 0.0  # the same, going only by steps that multiply
         self._stopwatch: Stopwatch | None = None
         self._expected = 0.0  # for the work in the stopwatch, without drift; 0 if it holds none
         self._woken = -math.inf
@@ -83,7 +84,8 @@ class Pace:
         """Issue a long plan in pieces. A first run, which a user is waiting for, times only what it must."""
         for step in steps:
             timing, seconds = step.timing, self.estimate(step)
-            if seconds <= HARMLESS and (timing.count >= TIMINGS or not timing.count) and self.rate > SLOWEST_RATE:
+            guessed = not timing.count and step.work <= HARMLESS * self._kernel_rate
+            if seconds <= HARMLESS and (guessed or timing.count >= TIMINGS):
                 self._issue(seconds, functools.partial(draw, step, textures))
                 if not timing.count:
                     self.context.raw.flush()  # the guess may be wrong, and so must not add up with others
@@ -127,6 +129,7 @@ class Pace:
         entry.seconds += seconds
         timing.seconds, timing.work = seconds * step.strips / strips, step.work
         self.rate = max(self.rate, step.work / timing.seconds / CAUTION)
+        self._kernel_rate = max(self._kernel_rate, step.multiplies / timing.seconds / CAUTION)
         if not entry.left:
             timing.seconds, timing.count, timing.trusted = entry.seconds, timing.count + 1, step.work
 

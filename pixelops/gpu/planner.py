@@ -17,10 +17,9 @@ from pixelops.gpu.binding import LoadedPlan
 from pixelops.gpu.describing import Describer
 from pixelops.gpu.draws import Draw, KernelError, Writer
 from pixelops.gpu.fusion import fuse, loops
-from pixelops.gpu.kernels.conv import ConvKernel
-from pixelops.gpu.kernels.matmul import matmul_block
+from pixelops.gpu.kernels.interface import Kernel, Launch
 from pixelops.gpu.layout import SINGLE, Block, Flat, Layout, Packed
-from pixelops.gpu.lowering import Convolve, lower
+from pixelops.gpu.lowering import lower
 from pixelops.gpu.node import TRANSFER, Gather, Node, Parts, Stored, in_order
 from pixelops.gpu.packing import default_axis
 from pixelops.gpu.plan import Plan, spec_of
@@ -52,7 +51,7 @@ def make_plan(
     order: Sequence[Node],
     outputs: Collection[Node],
     wanted: Collection[Node],
-    kernels: Mapping[Node, ConvKernel],
+    kernels: Mapping[Node, Kernel],
     review: Review | None = None,
     symbols: Symbols | None = None,
     general: bool = False,
@@ -145,7 +144,7 @@ def _choose_layouts(
     """A kernel sets the block of its own draw. Any other draw takes that of the convolution which reads it."""
     asked: dict[Node, tuple[Block, Block]] = {}
     for node in reversed(graph):
-        if isinstance(node.op, Convolve):
+        if isinstance(node.op, Launch) and node.op.kernel.source:
             asked[node.inputs[0]] = node.op.kernel.source
         elif node in asked and node not in hearts and isinstance(node.op, Pad | Slice | Parts):
             asked.update(dict.fromkeys(node.inputs, asked[node]))
@@ -164,10 +163,8 @@ def _choose_layouts(
             crowded = block.texels > limits.block_texels or (node in sharing and not limits.family.timed)
             if node in looping or crowded or general:
                 block, quad = SINGLE, SINGLE
-        elif isinstance(heart.op, Convolve):
-            block, quad = heart.op.kernel.block, heart.op.kernel.quad
         else:
-            block, quad = matmul_block(node.shape, limits.block_texels), SINGLE
+            block, quad = heart.op.kernel.block, heart.op.kernel.quad
         axis = default_axis(node.shape) if node.axis is None else node.axis
         layouts[node] = Packed.of(node.shape, axis, block, limits.texture_side, quad, wide=limits.software)
     return layouts

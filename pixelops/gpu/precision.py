@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from pixelops.gpu.node import KEEP_DIGITS, RUNNING_SUM, Constant, FromPlanes, Node, Product, Reduce, Stored
+from pixelops.gpu.kernels.interface import Launch
+from pixelops.gpu.node import KEEP_DIGITS, RUNNING_SUM, FromPlanes, Node, Product, Reduce, Stored
 from pixelops.ops.core.primitives import Formula
 from pixelops.ops.core.views import Pad, Reshape, View, Windows
 from pixelops.support.sizes import hint
@@ -50,10 +51,4 @@ def _needing_digits(node: Node) -> Iterator[Node]:
 
 def _weights(node: Node) -> Sequence[Node]:
     """Unlike other constants, weights are stored at the working precision."""
-    if not isinstance(node.op, Product):
-        return ()
-    return [
-        x
-        for slot, x in enumerate(node.inputs)
-        if slot == node.op.weights_slot or (node.op.weights_slot is None and isinstance(x.op, Constant))
-    ]
+    return [node.inputs[slot] for slot in node.op.weights] if isinstance(node.op, Launch) else ()

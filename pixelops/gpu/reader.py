@@ -4,26 +4,24 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Container, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from pixelops.gl.limits import Limits
 from pixelops.gl.texture import BYTES, CORNER, INT32, Format, held_as
-from pixelops.gpu import reductions, winograd
+from pixelops.gpu import plane_writer
 from pixelops.gpu.index import ZERO, Index, Lanes, Position, broadcast, replaced
-from pixelops.gpu.layout import Guard, Layout, Line
+from pixelops.gpu.layout import Layout, Line
 from pixelops.gpu.node import Concat, Constant, FromPlanes, Gather, Node, Reduce, Scalar, Stored, ToPlanes
-from pixelops.gpu.shader import Shader, vector_type
+from pixelops.gpu.reading import Guards, NodeReader
+from pixelops.gpu.reduce_writer import reduce
+from pixelops.gpu.shader import vector_type
 from pixelops.gpu.tables import Table
 from pixelops.gpu.views import pad_guards, source_position
 from pixelops.ops.core.primitives import Formula
 from pixelops.ops.core.views import Pad, View
 from pixelops.support.sizes import least, most, same
-from pixelops.support.symbols import Symbol
 from pixelops.support.tensor import is_float
-
-Guards = tuple[Guard, ...]
 
 
 def _one_texel(layout: Layout | Line, lanes: Lanes) -> bool:
@@ -34,7 +32,7 @@ def _one_texel(layout: Layout | Line, lanes: Lanes) -> bool:
     return first % 4 == ZERO and all(at == replaced(lanes[0], layout.axis, first + n) for n, at in enumerate(lanes))
 
 
-class Reader(Shader):
+class Reader(NodeReader):
     """A shader that can read nodes. `stored` says which ones are in textures by now; the others are computed.
 
     The constants among `halves` may be stored as float16.
@@ -60,7 +58,6 @@ class Reader(Shader):
         self._values[node, lanes, ()] = value
 
     def read(self, node: Node, lanes: Lanes, guards: Guards = ()) -> str:
-        """The name of a vector that holds these elements, or zero where a guard fails."""
         key = node, lanes, guards
         if key not in self._values or not self.visible(self._values[key]):
             self._values[key] = self.let(vector_type(node.dtype), self._expression(node, lanes, guards))
@@ -80,16 +77,6 @@ class Reader(Shader):
                 return self.read(table, tuple((row, first + at, Index(lane)) for lane in range(4)))
 
         return read
-
-    def scalar(self, value: Any, dtype: np.dtype, role: object) -> str:
-        """A vector of four equal numbers."""
-        if not isinstance(value, Symbol):
-            value = float(value) if is_float(dtype) else min(max(int(value), -(2**31)), 2**31 - 1)
-        return f"vec4({self.real(value, role)})" if is_float(dtype) else f"ivec4({self.size(value, role)})"
-
-    def join(self, dtype: np.dtype, parts: Sequence[str]) -> str:
-        """A vector of one to four scalars."""
-        return f"{vector_type(dtype)}({', '.join([*parts, *[parts[-1]] * (4 - len(parts))])})"
 
     def source_for(self, format_: Format, values: Sequence[str]) -> str:
         """The shader that writes these vectors to the layers of a tensor's texture."""
@@ -118,11 +105,11 @@ class Reader(Shader):
             case Gather():
                 return self._gather(node, lanes)
             case Reduce():
-                return reductions.reduce(self, node, lanes)
+                return reduce(self, node, lanes)
             case ToPlanes():
-                return winograd.read_planes(self, node, lanes)
+                return plane_writer.read_planes(self, node, lanes)
             case FromPlanes():
-                return winograd.read_outputs(self, node, lanes)
+                return plane_writer.read_outputs(self, node, lanes)
         raise AssertionError(f"{op} should have been drawn first")
 
     def _fetch(

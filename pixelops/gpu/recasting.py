@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pixelops.gpu import winograd
-from pixelops.gpu.kernels.conv import POINT
+from pixelops.gpu.kernels.conv_form import POINT, ConvProblem
 from pixelops.gpu.kernels.library import Library
 from pixelops.gpu.kernels.taps import PLANES
 from pixelops.gpu.layout import fits
-from pixelops.gpu.lowering import conv_problem
 from pixelops.gpu.node import Conv, FromPlanes, Node, padded, view_node, with_inputs
 from pixelops.gpu.reductions import reduction
 from pixelops.ops.core.views import Permute, Reshape
@@ -33,13 +32,13 @@ def recast(order: Sequence[Node], library: Library, effort: Effort) -> dict[Node
 
 def _in_planes(conv: Node, library: Library, effort: Effort) -> Node | None:
     (x, w), shape = conv.inputs, conv.shape
-    if effort.general or not library.prefers_planes(conv_problem(conv.op, x, w), effort.seconds):
+    if effort.general or not library.prefers_planes(ConvProblem.of(conv), effort.seconds):
         return None
     planes = winograd.to_planes(padded(x, tuple((0, size % 2) for size in shape[2:])))
     size = (shape[0], PLANES * shape[1], *planes.shape[2:])
     products = Node(Conv(POINT, PLANES, 1, partial=True), [planes, winograd.plane_weights(w)], size, x.dtype)
     room = all(fits(y.shape, 1, library.limits.texture_side) for y in (planes, products))
-    if not room or not library.offers(conv_problem(products.op, *products.inputs)):
+    if not room or not library.offers(ConvProblem.of(products)):
         return None
     return Node(FromPlanes(), [products], shape, x.dtype)
 
@@ -47,7 +46,7 @@ def _in_planes(conv: Node, library: Library, effort: Effort) -> Node | None:
 def _in_pieces(conv: Node, library: Library, effort: Effort) -> Node:
     """Each run of input channels becomes a group that gives its share of every output."""
     op, (x, w), shape = conv.op, conv.inputs, conv.shape
-    problem = conv_problem(op, x, w)
+    problem = ConvProblem.of(conv)
     if effort.general and conv.size > FEW_RESULTS and library.offers(problem):  # not worth its further programs
         return conv
     pieces, channels = library.pieces(problem), shape[op.axis]

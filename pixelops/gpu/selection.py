@@ -11,8 +11,8 @@ from pixelops.gl.families import UNKNOWN
 from pixelops.gpu.checks import DrawBuffersError, check_plan
 from pixelops.gpu.draws import KernelError
 from pixelops.gpu.growth import grow
-from pixelops.gpu.lowering import layer_of
-from pixelops.gpu.node import Conv, Node, Stored, in_order
+from pixelops.gpu.lowering import layers_of
+from pixelops.gpu.node import Conv, Node, Product, Stored, in_order
 from pixelops.gpu.plan import Plan
 from pixelops.gpu.planner import make_plan
 from pixelops.gpu.pool import TexturePool
@@ -37,11 +37,15 @@ def best_plan(
     outputs, wanted = [new[node] for node in outputs], [new[node] for node in wanted]
     stored = [node for node in order if isinstance(node.op, Stored)]  # first, so that their order stays
     order = in_order([*stored, *outputs])
-    convs = [node for node in order if isinstance(node.op, Conv)]
-    layers, library = [layer_of(node) for node in convs], resources.library
+    layers, library = layers_of(order, outputs), resources.library
+    products = [node for node in order if isinstance(node.op, Product)]
     timer = functools.partial(time_kernels, resources, pool) if effort.timed else None
     review = functools.partial(check_plan, resources, pool)
-    if effort.timed and convs and resources.context.limits.family is UNKNOWN:
+    if (
+        effort.timed
+        and any(isinstance(node.op, Conv) for node in products)
+        and resources.context.limits.family is UNKNOWN
+    ):
         grow(resources, pool)
     while True:
         try:
@@ -51,7 +55,7 @@ def best_plan(
                 order,
                 outputs,
                 wanted,
-                dict(zip(convs, kernels, strict=True)),
+                dict(zip(products, kernels, strict=True)),
                 review,
                 symbols,
                 effort.general,

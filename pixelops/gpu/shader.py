@@ -71,9 +71,13 @@ class Shader:
 
     def variable(self, kind: str, value: str, stem: str) -> str:
         """A name that statements may assign to. Use it in `let` only after the last assignment."""
-        name = self._new_name(self._scopes[-1], stem)
+        name = self.new_name(stem)
         self.line(f"{kind} {name} = {value};")
         return name
+
+    def new_name(self, stem: str) -> str:
+        """For a variable that the next line declares."""
+        return self._new_name(self._scopes[-1], stem)
 
     @property
     def length(self) -> int:

@@ -88,12 +88,8 @@ class Replayer:
         return efforts
 
     def run(self, feeds: Mapping[str, Value]) -> list[Value]:
-        if trace := TRACE.get():  # the caller is being traced, so this graph becomes part of its plan
-            values = dict(feeds)
-            self._tracer.inline(values, trace)
-            return self._results(values)
         with self.ops.engine.context:
-            return complete(self.stages(feeds))
+            return (run_through if TRACE.get() else complete)(self.stages(feeds))
 
     def expect(self, seconds: float) -> None:
         """Say that runs will take about this long in all, so that the first plan is worth as much compiling."""
@@ -133,6 +129,10 @@ class Replayer:
 
     def stages(self, feeds: Mapping[str, Value], plans: list[Plan] | None = None) -> Stages[list[Value]]:
         """The context must be current while they run. The `plans` that run are added to that list."""
+        if trace := TRACE.get():  # the caller is being traced, so this graph becomes part of its plan
+            values = dict(feeds)
+            self._tracer.inline(values, trace)
+            return self._results(values)
         engine, efforts, plans = self.ops.engine, self.efforts, [] if plans is None else plans
         engine.check_open()
         # A game would rather wait at its first frame than at some later one.

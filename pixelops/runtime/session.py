@@ -22,7 +22,7 @@ from pixelops.runtime.device import choose_ops
 from pixelops.runtime.job import Job
 from pixelops.support.errors import FallbackError, InputError
 from pixelops.support.lru import Lru
-from pixelops.support.stages import complete
+from pixelops.support.stages import Stages, complete
 from pixelops.support.tensor import Shape, Tensor, is_float
 
 if TYPE_CHECKING:
@@ -42,8 +42,11 @@ class Interpreter:
     def run(self, feeds: dict[str, Value]) -> list[Value]:
         return complete(self._graph.stages(self._ops, feeds))
 
+    def stages(self, feeds: dict[str, Value]) -> Stages[list[Value]]:
+        return self._graph.stages(self._ops, feeds)
+
     def start(self, feeds: dict[str, Value]) -> Job[list[Value]]:
-        return Job(self._ops, self._graph.stages(self._ops, feeds))
+        return Job(self._ops, self.stages(feeds))
 
     def prepare(self, feeds: dict[str, Value]) -> None:
         pass

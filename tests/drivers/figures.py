@@ -7,10 +7,10 @@ import math
 import re
 import sys
 
-from pixelops.gpu.kernels import costs
-from pixelops.gpu.kernels.conv import POINT, THREE, ConvKernel, ConvProblem
+from pixelops.gpu.kernels.conv import ConvKernel
+from pixelops.gpu.kernels.conv_form import POINT, THREE, ConvProblem
 from pixelops.gpu.kernels.measured import MEASURED
-from pixelops.gpu.trials import part_of, time_plan, trial_plan
+from pixelops.gpu.trials import time_plan, trial_plan
 from pixelops.runtime.profiling import compiling_only
 
 INTEL = r"FS SIMD(\d+) shader: \d+ inst, (\d+) loops, (\d+) cycles"
@@ -30,14 +30,12 @@ def for_a_fragment(messages, steps):
 def measure(ops, log, kernel, windows):
     """Literal weights are for narrow layers."""
     depth, channels = (128, 64) if windows is POINT else (16, 16) if kernel.unrolled else (64, 64)
-    p, start = part_of(ConvProblem(1, depth, channels, 40, 64, windows, 1, True), kernel, 40, 64), len(log)
+    p, start = kernel.part(ConvProblem(1, depth, channels, 40, 64, windows, 1, True), 40, 64), len(log)
     if not kernel.applies(p, ops.engine.context.limits):
         return "does not apply"
     time_plan(ops.engine.pace, ops.pool, trial_plan(ops.engine.resources, p, kernel))
     entry = next(entry for entry in log[start:] if entry.label.startswith("Conv"))
-    texel = (
-        for_a_fragment(entry.messages, 1 if kernel.unrolled else costs.counts(kernel, p).steps) / kernel.block.texels
-    )
+    texel = for_a_fragment(entry.messages, 1 if kernel.unrolled else kernel.counts(p).steps) / kernel.block.texels
     figure = 100 * texel / (4 * depth * math.prod(windows.size))
     return (
         f"{figure:7.1f} for 100 multiply-adds, {texel:6.0f} a texel of {depth}->{channels}{', spills' * entry.spilled}"

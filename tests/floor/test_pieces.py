@@ -4,7 +4,7 @@ import pytest
 
 from pixelops import GPUPixelOps, InferenceSession
 from pixelops.gpu import pace
-from pixelops.gpu.kernels.conv import ConvProblem
+from pixelops.gpu.kernels.conv_form import ConvProblem
 from pixelops.gpu.plan import Step
 from pixelops.gpu.trials import time_kernels
 from pixelops.ops.core.views import Windows

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from pixelops import GPUPixelOps
-from pixelops.gpu.kernels.conv import ConvKernel, ConvProblem
+from pixelops.gpu.kernels.conv import ConvKernel
+from pixelops.gpu.kernels.conv_form import ConvProblem
 from pixelops.gpu.kernels.library import CONV_KERNELS
 from pixelops.gpu.layout import Block
 from pixelops.ops.core.views import Windows

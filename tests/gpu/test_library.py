@@ -11,7 +11,7 @@ from pixelops import GPUPixelOps, InferenceSession
 from pixelops.gl.families import NVIDIA
 from pixelops.gl.limits import Limits
 from pixelops.gpu.kernels.choice import Chooser, Layer
-from pixelops.gpu.kernels.conv import ConvProblem
+from pixelops.gpu.kernels.conv_form import ConvProblem
 from pixelops.gpu.kernels.library import Library
 from pixelops.ops.core.views import Windows
 from pixelops.support.disk_cache import DiskCache, Findings

@@ -5,7 +5,7 @@ import pytest
 from onnx import TensorProto, helper
 
 from pixelops import InferenceSession
-from pixelops.gpu.kernels import writer
+from pixelops.gpu.kernels import conv_writer
 from pixelops.gpu.kernels.conv import ConvKernel
 from pixelops.gpu.layout import Block
 from pixelops.runtime.profiling import steps_of
@@ -57,7 +57,7 @@ def test_a_session_does_the_same_unless_it_is_strict():
 
 @pytest.mark.parametrize("literal", ["0.0", "not GLSL"], ids=["wrong", "does not compile"])
 def test_a_broken_kernel_gives_way_to_the_next(cpu, gpu, monkeypatch, literal):
-    monkeypatch.setattr(writer, "_literal", lambda value: literal)
+    monkeypatch.setattr(conv_writer, "_literal", lambda value: literal)
     ops = forcing(gpu, LITERAL, PLAIN)
     with steps_of(ops) as drawn:
         np.testing.assert_allclose(ops.conv(X, W).numpy(), cpu.conv(X, W).numpy(), rtol=1e-5)

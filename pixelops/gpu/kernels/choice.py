@@ -7,8 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
-from pixelops.gpu.kernels import costs
-from pixelops.gpu.kernels.conv import ConvKernel, ConvProblem
+from pixelops.gpu.kernels.interface import Kernel, Problem
 from pixelops.gpu.kernels.library import Library, Offer
 from pixelops.gpu.layout import SINGLE
 from pixelops.support.disk_cache import Findings
@@ -25,13 +24,13 @@ TRIAL_SHARE = 0.02  # of a plan's time; a smaller layer is not worth trials
 
 
 class Layer(NamedTuple):
-    problem: ConvProblem
+    problem: Problem
     weights: Hashable  # tells apart the weights of layers that are otherwise alike
     name: Hashable
     source: Hashable  # the name of the layer that it reads, if it reads one
 
 
-Trial = tuple[ConvProblem, Offer]
+Trial = tuple[Problem, Offer]
 Timer = Callable[[Sequence[Trial]], Sequence[float]]  # measures the seconds of each
 
 
@@ -40,7 +39,7 @@ class Chooser:
         self.library, self._timed = library, timings
         self._compiled: Lru[bool] = Lru(1024)
 
-    def choose(self, layers: Sequence[Layer], effort: Effort, timer: Timer | None = None) -> list[ConvKernel]:
+    def choose(self, layers: Sequence[Layer], effort: Effort, timer: Timer | None = None) -> list[Kernel]:
         """The kernels that take least time, compiling included, over the seconds that the plan is expected to run.
 
         What has been compiled is free, so a new input size keeps to the same programs unless much is to be gained.
@@ -88,7 +87,7 @@ class Chooser:
             def cost(offer: Offer) -> float:
                 kernel = offer.kernel
                 stored = (source.kernel.block, source.kernel.quad) if source else kernel.source
-                scatter = costs.scatter(kernel, layer.problem, stored)
+                scatter = kernel.scatter(layer.problem, stored) if stored else 0
                 return shortlists[layer][offer] + self._friction(layer.problem, offer, scatter) * runs
 
             return min(((cost(offer), offer) for offer in shortlists[layer]), key=lambda pair: pair[0])
@@ -101,7 +100,7 @@ class Chooser:
             chosen[layer] = answer(layer, chosen.get(named.get(layer.source)))[1]  # type: ignore[arg-type]
         return chosen
 
-    def _friction(self, p: ConvProblem, offer: Offer, scatter: float) -> float:
+    def _friction(self, p: Problem, offer: Offer, scatter: float) -> float:
         """The seconds that scattered fetches add."""
         seconds = functools.partial(self.library.seconds, offer.kernel, p, offer.counts)
         return seconds(scatter) - seconds(0) if scatter else 0
@@ -117,8 +116,8 @@ def _few_programs(offers: dict[Layer, list[Offer]], runs: float) -> dict[Layer, 
     """For each layer, the cost of running those kernels that are worth a program for the whole plan's sake."""
     costs_of: defaultdict[Hashable, dict[Layer, Offer]] = defaultdict(dict)
     for layer, all_offers in offers.items():
-        for offer in [offer for offer in all_offers if not offer.kernel.unrolled] or all_offers:
-            costs_of[_general_program(layer.problem, offer.kernel)][layer] = offer
+        for offer in [offer for offer in all_offers if offer.kernel.weights != "literal"] or all_offers:
+            costs_of[offer.kernel, offer.kernel.general_form(layer.problem)][layer] = offer
     # Until it has a kernel, a layer counts as so slow that any is worth compiling.
     best = {layer: max(o.run * runs + 4 * TAILS * o.compile for o in offers[layer]) for layer in offers}
     shortlists: dict[Layer, dict[Offer, float]] = {layer: {} for layer in offers}
@@ -144,12 +143,5 @@ def _few_programs(offers: dict[Layer, list[Offer]], runs: float) -> dict[Layer, 
     return shortlists
 
 
-def _general_program(p: ConvProblem, kernel: ConvKernel) -> Hashable:
-    """What a kernel's text depends on when the numbers of channels are uniforms."""
-    depth = p.depth if kernel.weights != "texture" or p.depth < 8 else p.depth % (4 * kernel.sharers(p).texels)
-    return kernel, p.windows, p.group > 1, depth, p.enlarged, p.guarded
-
-
-def _program(layer: Layer, kernel: ConvKernel) -> Hashable:
-    """What a kernel's program depends on, which the size of the input is not part of."""
-    return layer.problem._replace(batch=0, height=0, width=0), kernel, kernel.weights == "literal" and layer.weights
+def _program(layer: Layer, kernel: Kernel) -> Hashable:
+    return layer.problem.form, kernel, kernel.weights == "literal" and layer.weights

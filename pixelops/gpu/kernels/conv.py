@@ -1,63 +1,30 @@
-"""Describes a convolution kernel: where it applies, what it computes, and the order of its weights."""
+"""The convolution kernels, which dense layers use too."""
 
 from __future__ import annotations
 
+import math
 import re
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from collections.abc import Hashable, Sequence
 
-from pixelops.gl.limits import Limits
-from pixelops.gpu.kernels.taps import Taps, WinogradWeights, taps_of
-from pixelops.gpu.layout import SINGLE, SLICES, Block, fits
-from pixelops.gpu.node import Node, rearranged, view_node
-from pixelops.ops.core.views import Pad, Permute, Reshape, Windows
+import numpy as np
+
+from pixelops.gpu.kernels import conv_counts
+from pixelops.gpu.kernels.conv_form import TWICE, ConvForm, ConvProblem, enlarged_source
+from pixelops.gpu.kernels.conv_writer import ConvWriter
+from pixelops.gpu.kernels.costs import Counts
+from pixelops.gpu.kernels.interface import Launch, Mesh, NewInput, Read
+from pixelops.gpu.kernels.operands import Packer
+from pixelops.gpu.layout import SINGLE, Block, Packed
+from pixelops.gpu.node import Constant, Conv, Node, constant_node, copy_node, view_node
+from pixelops.gpu.reader import Reader
+from pixelops.ops.core.views import Pad
 from pixelops.support.sizes import ceil_div
 
-LONGEST_BODY = 2_600  # multiply-adds in one loop step; beyond it, the rows of the window are looped over as well
-LONGEST_LITERAL = 20_000  # multiply-adds in a shader with its weights written out
-ROW_ALIGNMENT = 16  # texels: uniform blocks may start at any multiple of 256 bytes
-POINT, THREE = Windows((1, 1), (1, 1), (1, 1)), Windows((3, 3), (1, 1), (1, 1))
+HEAVY = 256  # weights for each input channel, beside which a copy of the input is cheap
 
 
-class ConvProblem(NamedTuple):
-    batch: int
-    depth: int  # input channels for each output
-    channels: int  # of the output
-    height: int
-    width: int
-    windows: Windows
-    group: int
-    fixed: bool  # the weights are known and finite
-    enlarged: bool = False  # a padded 3x3 layer on a picture enlarged twice, which Winograd's form gains more from
-    guarded: bool = True  # the kernel's reads supply zero padding
-
-    @property
-    def depthwise(self) -> bool:
-        return self.group > 1 and self.depth == 1 and self.channels == self.group
-
-
-@dataclass(frozen=True)
-class ConvKernel:
-    weights: Literal["texture", "block", "literal"]  # in a texture, in a uniform block, or in the source
-    block: Block
-    winograd: int = 0  # along this many axes, x first
-    quad: Block = SINGLE  # the four blocks that a square of fragments works on together
-    rolled: int = 0  # always loop along this many axes of the window, y first, for a short text and few registers
-
-    @property
-    def unrolled(self) -> bool:
-        """Literal weights cannot be indexed by a loop. The others gain nothing from unrolling."""
-        return self.weights == "literal"
-
-    @property
-    def source(self) -> tuple[Block, Block]:
-        """The block and the quad that it reads best: its four fragments then fetch neighbouring texels."""
-        return (self.block._replace(slices=1), SINGLE) if self.quad == SINGLE else (SINGLE, SLICES)
-
-    def __str__(self) -> str:
-        quad = f" quad {self.quad}" * (self.quad != SINGLE)
-        form = ("", " winograd-x", " winograd")[self.winograd] + ("", " by rows", " by taps")[self.rolled]
-        return f"{self.weights} {self.block}{quad}{form}"
+class ConvKernel(ConvForm):
+    op, takes = Conv, ConvProblem
 
     @staticmethod
     def named(name: str) -> ConvKernel:
@@ -67,90 +34,59 @@ class ConvKernel:
         rolled = ("by rows" in name) + 2 * ("by taps" in name)
         return ConvKernel(name.split()[0], block, winograd, quad[0] if quad else SINGLE, rolled)  # type: ignore[arg-type]
 
-    def sharers(self, p: ConvProblem) -> Block:
-        """Each fragment of a quad takes a quarter of the input channels, for the blocks of all four.
+    def counts(self, p: ConvProblem) -> Counts:
+        return conv_counts.counts(self, p)
 
-        So a fetch serves more sums than one fragment could write. A depthwise layer has nothing to share out.
-        """
-        return SINGLE if p.depthwise else self.quad
+    def scatter(self, p: ConvProblem, source: tuple[Block, Block]) -> float:
+        return conv_counts.scatter(self, p, source)
 
-    def span(self, p: ConvProblem) -> Block:
-        """What one fragment keeps sums for."""
-        return self.block.times(self.sharers(p))
+    def general_form(self, p: ConvProblem) -> Hashable:
+        depth = p.depth if self.weights != "texture" or p.depth < 8 else p.depth % (4 * self.sharers(p).texels)
+        return p.windows, p.group > 1, depth, p.enlarged, p.guarded
 
-    def depth(self, p: ConvProblem) -> int:
-        """The input channels that one fragment takes."""
-        return p.depth if self.sharers(p) == SINGLE else 4 * ceil_div(p.depth, 16)
-
-    def padded_depth(self, p: ConvProblem) -> int:
-        """The input channels that its weights have room for."""
-        return (self.depth(p) + -self.depth(p) % min(4, p.depth)) * self.sharers(p).texels
-
-    def applies(self, p: ConvProblem, limits: Limits) -> bool:
-        slices = self.span(p).slices
-        if self.sharers(p) != SINGLE and (p.depth % 4 or p.depth < 16):
-            return False
-        if p.depthwise and self.winograd and self.quad != SINGLE:
-            return False
-        if self.block.texels > limits.outputs or slices > ceil_div(p.channels, 4):
-            return False
-        if p.group > 1 and not p.depthwise and (p.depth % 4 or p.channels // p.group % (4 * slices)):
-            return False
-        for axis in range(2 - self.winograd, 2):
-            plain = p.windows.strides[axis] == p.windows.dilations[axis] == 1
-            if not (p.fixed and plain and p.windows.size[axis] % 3 == 0 and self.span(p)[1 + axis] % 2 == 0):
-                return False
-        if self.weights == "literal":
-            return p.fixed and self.multiplies(p) * p.depth <= LONGEST_LITERAL
-        row, aligned = self.row_texels(p), ROW_ALIGNMENT * 16 % limits.block_alignment == 0
-        if self.weights == "block" and not (aligned and row * 16 <= limits.block_bytes):
-            return False
-        if not fits((ceil_div(p.channels, 4 * slices), row, 4), 2, limits.texture_side):
-            return False
-        rows, columns = self.loops(p)
-        steps = (rows * (columns + (columns > 1)) + 1) * ceil_div(self.depth(p), 4)
-        short = self.multiplies(p) * min(p.depth, 4) <= 2 * LONGEST_BODY * rows * columns
-        return short and steps <= limits.loop_steps // 2
-
-    def taps(self, p: ConvProblem, loops: tuple[int, int] = (1, 1)) -> tuple[Taps, Taps]:
-        """Of the whole window, or of one step of the `loops` over it."""
-        rows, columns = (size // steps for size, steps in zip(p.windows.size, loops, strict=True))
-        strides, dilations = p.windows.strides, p.windows.dilations
-        _, height, width = self.span(p)
-        return (
-            taps_of(height, rows, strides[0], dilations[0], self.winograd == 2, p.enlarged),
-            taps_of(width, columns, strides[1], dilations[1], self.winograd >= 1, p.enlarged),
+    def operands(self, p: ConvProblem, inputs: Sequence[Node], packer: Packer) -> tuple[list[Node], list[Node]]:
+        x, w = inputs
+        x = packer.packed(
+            (p.enlarged and enlarged_source(x)) or x,
+            p.axis,
+            in_parts=p.group == self.quad.texels == 1,
+            heavy=w.size >= HEAVY * x.shape[p.axis],
         )
+        table = self.arrange(p, w)
+        table = table if isinstance(table.op, Constant) else copy_node(table, 2)
+        return [x, table], [table]
 
-    def multiplies(self, p: ConvProblem) -> int:
-        """In one fragment, for each input channel."""
-        down, across = self.taps(p)
-        return down.multiplies * across.multiplies * min(4 * self.span(p).slices, p.channels)
+    def terms(self, p: ConvProblem, operands: Sequence[Node]) -> int:
+        return p.depth * math.prod(p.windows.size)
 
-    def loops(self, p: ConvProblem) -> tuple[int, int]:
-        """The steps of its loops over the window's rows and columns. An axis that is written out has one."""
-        long = not self.unrolled and self.winograd < 2 and self.multiplies(p) * min(p.depth, 4) > LONGEST_BODY
-        rows, columns = p.windows.size
-        return rows if long or self.rolled else 1, columns if self.rolled == 2 else 1
+    def emit(self, reader: Reader, p: ConvProblem, operands: Sequence[Node], layout: Packed, group: int) -> list[str]:
+        return ConvWriter(self, reader, p, operands, layout, group).write()
 
-    def row_texels(self, p: ConvProblem) -> int:
-        """The weights of one group of output slices."""
-        down, across = self.taps(p)
-        used = self.padded_depth(p) * len(down.products) * len(across.products) * self.span(p).slices
-        return ceil_div(used, ROW_ALIGNMENT) * ROW_ALIGNMENT
+    def factors(self, launch: Launch, operands: Sequence[Node], at: Mesh, read: Read) -> Sequence[np.ndarray] | None:
+        """The channels of `at` lie in one group, unless the layer is depthwise."""
+        p, channels = launch.problem, at[launch.axis]
+        if not p.fixed:
+            return None
+        w = launch.given[1].op.array[channels].astype(np.float64)
+        depth, down, across = (taps.ravel() for taps in np.indices(w.shape[-3:]))
+        source = [index[..., None] for index in at]
+        group = source[p.axis] if p.depthwise else channels.min() // (p.channels // p.group)
+        source[p.axis] = group * p.depth + depth
+        for axis, taps in ((-2, down), (-1, across)) if len(at) == 4 and p.axis == 1 else ():
+            source[axis] = source[axis] * p.windows.strides[axis] + taps * p.windows.dilations[axis]
+        return read(operands[0], source), w.reshape(*channels.shape, -1)
 
-    def arrange(self, p: ConvProblem, w: Node) -> Node:
-        """The weights as `[group, texel, output lane]`, by step, tap, output slice, input lane and sharer."""
-        if self.winograd:
-            w = rearranged(w, WinogradWeights(self.winograd, p.enlarged))
-        slices, lanes, sharers = self.span(p).slices, min(4, p.depth), self.sharers(p).texels
-        groups, taps = ceil_div(p.channels, 4 * slices), w.shape[2] * w.shape[3]
-        used = self.padded_depth(p) * taps * slices
-        return view_node(
-            w,
-            Pad(((0, -p.channels % (4 * slices)), (0, self.padded_depth(p) - p.depth), (0, 0), (0, 0))),
-            Reshape((groups, slices, 4, self.padded_depth(p) // lanes // sharers, sharers, lanes, taps)),
-            Permute((0, 3, 6, 1, 5, 4, 2)),
-            Reshape((groups, used, 4)),
-            Pad(((0, 0), (0, self.row_texels(p) - used), (0, 0))),
-        )
+    def sample(self, p: ConvProblem, new_input: NewInput) -> Node:
+        """With seeded weights, and an input that is stored as this kernel likes it."""
+        pads = [((span - 1) // 2, span // 2) if p.guarded or p.enlarged else (0, 0) for span in p.windows.spans]
+        axes = zip((p.height, p.width), p.windows.strides, p.windows.spans, pads, strict=True)
+        sizes = [(count - 1) * stride + span - sum(pad) for count, stride, span, pad in axes]
+        shape = (p.batch, p.depth * p.group, *(ceil_div(size, 1 + p.enlarged) for size in sizes))
+        x = view_node(new_input(shape, 1, SINGLE, SINGLE), TWICE) if p.enlarged else new_input(shape, 1, *self.source)
+        x = view_node(x, Pad(((0, 0), (0, 0), *pads)))
+        w = constant_node(np.random.default_rng(0).random((p.channels, p.depth, *p.windows.size), np.float32) - 0.5)
+        return Node(Conv(p.windows, p.group, 1), [x, w], (p.batch, p.channels, *p.windows.positions(x.shape)), x.dtype)
+
+    def part(self, p: ConvProblem, height: int, width: int) -> ConvProblem:
+        channels = min(p.channels, 4 * self.block.slices) if self.unrolled and p.group == 1 else p.channels
+        return p._replace(channels=channels, height=min(p.height, height), width=min(p.width, width))

@@ -1,16 +1,10 @@
-"""Estimates what a convolution kernel costs, from counts of its work and a few figures for the driver."""
+"""Estimates what a kernel costs, from counts of its work and a few figures for the driver."""
 
 from __future__ import annotations
 
-import functools
-import itertools
-import math
 from typing import NamedTuple
 
 from pixelops.gl.families import Family
-from pixelops.gpu.kernels.conv import ConvKernel, ConvProblem
-from pixelops.gpu.layout import LONGEST_LINE, SINGLE, SLICES, Block
-from pixelops.support.sizes import ceil_div
 
 
 class Counts(NamedTuple):
@@ -76,86 +70,22 @@ SOFTWARE = Figures(
 INTEGRATED = HARDWARE._replace(second=5e10, fetch=8, fetch_wait=8, write=60, draw_seconds=2e-5)
 
 
-def counts(kernel: ConvKernel, p: ConvProblem) -> Counts:
-    span, depth, literal = kernel.span(p), kernel.depth(p), kernel.weights == "literal"
-    rows = math.prod(kernel.loops(p))
-    down, across = kernel.taps(p, kernel.loops(p))
-    place = kernel.block.times(kernel.quad)
-    groups, steps = ceil_div(p.channels, 4 * place.slices), ceil_div(depth, 4) * rows
-    lanes = 4 * span.slices if p.depthwise else depth
-    sums = (down.reads * across.operands) * (kernel.winograd > 0) + down.operands * across.operands * (
-        kernel.winograd > 1
-    )
-    multiplies = kernel.multiplies(p) * depth
-    if literal:  # the last group's unused slices are not written out
-        multiplies = multiplies * p.channels // max(p.channels, 4 * span.slices * groups * (groups > 1))
-    totals = down.totals * across.totals * span.slices
-    arithmetic = multiplies + sums * lanes * rows + 8 * (kernel.block.texels + totals - span.texels)
-    reads = down.reads * across.reads
-    weights = len(down.products) * len(across.products) * rows * span.slices * depth
-    cells = p.batch * ceil_div(p.height, place.height), ceil_div(p.width, place.width)
-    draws = 1 if kernel.weights == "texture" else groups
-    # Fragments are shaded in squares of four, so a draw's odd edges are wasted.
-    squares = draws == groups and kernel.quad == SINGLE and not (cells[0] == 1 and cells[1] > LONGEST_LINE)
-    tile = 4 * ceil_div(cells[0], 2) * ceil_div(cells[1], 2) if squares else math.prod(cells) * kernel.quad.texels
-    side = 16 // math.isqrt(kernel.quad.texels)  # GPUs hand out fragments in squares of about 16x16
-    # How many fragments of a square fetch one group's weights. A tile may be one fragment wide or high.
-    alike = math.prod(min(count, 2) for count in cells) if kernel.quad == SINGLE else 4 * span.slices / place.slices
-    return Counts(
-        arithmetic=arithmetic,
-        fetches=reads * rows * ceil_div(lanes, 4),
-        weights=weights,
-        streamed=weights * (4 / alike - 1 + 1 / math.prod(min(count, side // 2) for count in cells)),
-        exchanges=kernel.block.texels * (span != kernel.block),
-        writes=kernel.block.texels,
-        registers=4 * totals + reads * min(4, lanes),
-        steps=steps,
-        code=arithmetic if kernel.unrolled else arithmetic // steps,
-        fragments=groups * tile,
-        draws=draws,
-        programs=groups if literal else 1,
-    )
-
-
-def scatter(kernel: ConvKernel, p: ConvProblem, source: tuple[Block, Block]) -> float:
-    """From how many further patches of texels a square of fragments fetches, given its input's block and quad."""
-    if kernel.sharers(p) != SINGLE:
-        return _scatter(SLICES, SINGLE, *source)
-    square = Block(1, 2, 2) if kernel.quad == SINGLE else kernel.quad
-    return _scatter(square, kernel.block.times(Block(1, *p.windows.strides)), *source)
-
-
-@functools.cache
-def _scatter(readers: Block, steps: Block, block: Block, quad: Block) -> float:
-    """The fragments of `readers` read elements that lie `steps` apart."""
-    members = [Block(*member).times(steps) for member in itertools.product(*map(range, readers))]
-    square = Block(1, 2, 2) if quad == SINGLE else quad
-
-    def further(patch: Block) -> int:
-        places = (
-            [(at % size, at // size // side) for at, size, side in zip(x, block, patch, strict=True)] for x in members
-        )
-        return len(set(map(tuple, places))) - 1
-
-    return (further(square) + 2 * further(square.times(Block(1, 2, 2)))) / 3
-
-
 def _overlapped(*times: float) -> float:
     """Units that work side by side take a little longer than the slowest of them."""
     return sum(time**3 for time in times) ** (1 / 3)
 
 
-def run_seconds(kernel: ConvKernel, c: Counts, f: Figures, half: bool, scatter: float = 0) -> float:
+def run_seconds(weights: str, c: Counts, f: Figures, half: bool, scatter: float = 0) -> float:
     misses = c.weights / (c.weights + f.block_cache)
     loads = {"texture": f.texture_weight, "block": f.block_weight + f.block_miss * misses}
-    weight = loads.get(kernel.weights, 0)
+    weight = loads.get(weights, 0)
     issue = f.fragment + c.arithmetic + c.fetches * (f.fetch + f.scatter * scatter)
     issue += c.weights * weight + c.exchanges * f.exchange
     issue *= 1 + f.register_cost * max(0, c.registers / f.registers - 1)
     issue *= 1 + f.code_cost * max(0, c.code / f.code - 1)
     storage = f.half if half else 1
     waits = c.fetches * (f.fetch_wait + f.scatter_wait * scatter)
-    if kernel.weights == "texture":
+    if weights == "texture":
         waits += c.weights * f.weight_wait + c.streamed * f.stream_wait
     full = (c.fragments + c.draws * f.draw_fragments) * _overlapped(
         issue, waits * storage, c.writes * f.write * storage
@@ -164,10 +94,8 @@ def run_seconds(kernel: ConvKernel, c: Counts, f: Figures, half: bool, scatter: 
     return _overlapped((full + draining) / f.second, c.draws * f.draw_seconds)
 
 
-def measured_seconds(kernel: ConvKernel, p: ConvProblem, c: Counts, f: Figures, slowness: float) -> float:
-    """For a kernel whose compiler says that it takes `slowness` times as long as the best."""
-    multiplies = 4 * kernel.span(p).texels * kernel.depth(p) * math.prod(p.windows.size)
-    fetches = c.fetches if p.depthwise else 0  # elsewhere the compiler has counted them
+def measured_seconds(multiplies: int, fetches: int, c: Counts, f: Figures, slowness: float) -> float:
+    """For a kernel whose compiler says that a fragment's work takes `slowness` times as long as in the best."""
     fragment = slowness * (multiplies + fetches * f.fetch) + c.writes * f.write
     return _overlapped((c.fragments + f.in_flight) * fragment / f.second, c.draws * f.draw_seconds)
 

@@ -1,4 +1,4 @@
-"""The convolution kernels on offer, what each would cost, and whether a layer is better recast."""
+"""The kernels on offer, what each would cost, and whether a layer is better recast."""
 
 from __future__ import annotations
 
@@ -10,10 +10,14 @@ from typing import Any, NamedTuple
 from pixelops.gl.families import LLVMPIPE
 from pixelops.gl.limits import Limits
 from pixelops.gpu.kernels import costs
-from pixelops.gpu.kernels.conv import POINT, THREE, ConvKernel, ConvProblem
+from pixelops.gpu.kernels.conv import ConvKernel
+from pixelops.gpu.kernels.conv_form import POINT, THREE, ConvProblem
+from pixelops.gpu.kernels.interface import Kernel, Problem
+from pixelops.gpu.kernels.matmul import MatMulKernel
 from pixelops.gpu.kernels.measured import MEASURED
 from pixelops.gpu.kernels.taps import PLANES
 from pixelops.gpu.layout import SINGLE, SLICES, Block
+from pixelops.gpu.node import Node
 from pixelops.support.lru import Lru
 from pixelops.support.sizes import ceil_div
 
@@ -39,6 +43,10 @@ CONV_KERNELS = [
     *_family("literal", 2, (2, 2, 2)),
 ]
 
+# For every family.
+OTHER_KERNELS: list[Kernel] = [MatMulKernel(Block(*block)) for block in ((1, 1, 1), (1, 1, 2), (1, 1, 4), (2, 1, 4))]
+PROBLEMS = {kernel.op: kernel.takes for kernel in (*CONV_KERNELS, *OTHER_KERNELS)}
+
 LONGEST_COMPILE = 4  # seconds for one layer, whatever it would gain
 UNRANKED = 10  # how many times slower than the best a kernel is taken to be where it was not measured
 LONG_JOB = 30  # seconds
@@ -48,8 +56,12 @@ LARGEST_PLANES = 2**21  # elements
 PLANES_MARGIN = 0.9  # they need more programs, so they must be clearly faster
 
 
+def problem_of(node: Node) -> Problem:
+    return PROBLEMS[type(node.op)].of(node)
+
+
 class Offer(NamedTuple):
-    kernel: ConvKernel
+    kernel: Kernel
     run: float  # seconds
     compile: float
     counts: costs.Counts
@@ -61,13 +73,14 @@ class Library:
         # Unless the clock has ranked them: how many times slower than the best each is, on windows and on points.
         self._slowness = [] if self.family.timed else [*map(_relative, MEASURED[self.family.name])]
         measured = dict.fromkeys(kernel for table in self._slowness for kernel in table)
-        self.kernels, self._withdrawn = list(measured or CONV_KERNELS), set[ConvKernel]()
+        self.kernels, self._withdrawn = list(measured or CONV_KERNELS), set[Kernel]()
+        self.others = list(OTHER_KERNELS)
         self.figures = costs.INTEGRATED if measured else costs.SOFTWARE if self.family is LLVMPIPE else costs.HARDWARE
         self._offers: Lru[list[Offer]] = Lru(1024)
         self._cuts: Lru[tuple[float, int]] = Lru(1024)
 
-    def withdraw(self, kernel: ConvKernel) -> None:
-        self.kernels.remove(kernel)
+    def withdraw(self, kernel: Any) -> None:
+        (self.kernels if kernel in self.kernels else self.others).remove(kernel)
         self._withdrawn.add(kernel)
         self._forget()
 
@@ -90,23 +103,26 @@ class Library:
         self._offers.clear()
         self._cuts.clear()
 
-    def seconds(self, kernel: ConvKernel, p: ConvProblem, counts: costs.Counts, scatter: float = 0) -> float:
-        if not self._slowness:
-            return costs.run_seconds(kernel, counts, self.figures, self.half, scatter)
+    def seconds(self, kernel: Kernel, p: Any, counts: costs.Counts, scatter: float = 0) -> float:
+        if not self._slowness or not isinstance(kernel, ConvKernel):
+            return costs.run_seconds(kernel.weights, counts, self.figures, self.half, scatter)
         slowness = self._slowness[p.windows.size == POINT.size].get(kernel, UNRANKED)
-        return costs.measured_seconds(kernel, p, counts, self.figures, slowness)
+        multiplies = 4 * kernel.span(p).texels * kernel.depth(p) * math.prod(p.windows.size)
+        fetches = counts.fetches if p.depthwise else 0  # elsewhere the compiler has counted them
+        return costs.measured_seconds(multiplies, fetches, counts, self.figures, slowness)
 
-    def offers(self, problem: ConvProblem) -> list[Offer]:
+    def offers(self, problem: Problem) -> list[Offer]:
         """The kernels that this family can take. If none is small enough, the general form serves."""
 
-        def offer(kernel: ConvKernel) -> Offer:
-            counts = costs.counts(kernel, problem)
+        def offer(kernel: Kernel) -> Offer:
+            counts = kernel.counts(problem)
             return Offer(
                 kernel, self.seconds(kernel, problem, counts), costs.compile_seconds(counts, self.family), counts
             )
 
         def every() -> list[Offer]:
-            offers = [offer(kernel) for kernel in self.kernels if kernel.applies(problem, self.limits)]
+            kernels = [kernel for kernel in (*self.kernels, *self.others) if kernel.takes is type(problem)]
+            offers = [offer(kernel) for kernel in kernels if kernel.applies(problem, self.limits)]
             offers = [
                 o for o in offers if o.counts.registers <= self.family.registers and o.counts.code <= self.family.code
             ]
@@ -115,8 +131,12 @@ class Library:
 
         return self._offers.get(problem, every)
 
-    def _is_ranked(self, kernel: ConvKernel, p: ConvProblem) -> bool:
-        return not self._slowness or kernel in self._slowness[p.windows.size == POINT.size]
+    def _is_ranked(self, kernel: Kernel, p: Any) -> bool:
+        return (
+            not self._slowness
+            or not isinstance(kernel, ConvKernel)
+            or kernel in self._slowness[p.windows.size == POINT.size]
+        )
 
     def pieces(self, p: ConvProblem) -> int:
         """Into how many runs of input channels to cut a layer, so that a deep, small one has fragments enough."""
@@ -146,7 +166,7 @@ class Library:
         def seconds(count: int) -> float:
             cut = p._replace(depth=p.depth // count, channels=p.channels * count, group=p.group * count)
             adding = (count > 1) * costs.adding_seconds(count * texels, texels, self.figures)
-            return min((x.run for x in self.offers(cut) if not x.kernel.unrolled), default=math.inf) + adding
+            return min((x.run for x in self.offers(cut) if x.kernel.weights != "literal"), default=math.inf) + adding
 
         texels = p.batch * p.height * p.width * p.channels // 4
         whole = p.group == 1 and p.channels % 4 == 0
