@@ -6,6 +6,7 @@ uniform ivec4 I[$integers];
 uniform vec4 F[$floats];
 #define INF (F[0].x)
 #define NAN (F[0].y)
+#define ONE (F[0].z)
 
 $declarations
 

@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 
 from pixelops.cpu.windows import padded
+from pixelops.ops.core import result_shapes
 from pixelops.ops.core.primitives import Widths
 from pixelops.ops.core.views import Windows
-from pixelops.ops.standard.geometry import padded_shape
 from pixelops.support.tensor import Shape
 
 # Patches are unfolded a block at a time. These count the elements of a block.
@@ -34,7 +34,7 @@ LONG_LINE = 96  # pixels, for one line of a result to repay a matrix product of 
 
 def conv(x: np.ndarray, w: np.ndarray, windows: Windows, pads: Widths, group: int) -> np.ndarray:
     if not x.size or not w.size:
-        return np.zeros((len(x), len(w), *windows.positions(padded_shape(x.shape, pads))), x.dtype)
+        return np.zeros(result_shapes.conv(x.shape, len(w), windows, pads), x.dtype)
     if group == len(w) == x.shape[1] >= FEWEST_DEPTHWISE and len(pads) == 2:
         return depthwise(x, w, windows, pads)
     if group == math.prod(windows.size) == 1:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import lru_cache, partial
+from functools import partial
 from operator import attrgetter
 from typing import Any, TypeVar
 
@@ -14,17 +14,16 @@ import numpy as np
 from pixelops import limits
 from pixelops.cpu.arithmetic import broadcasting, matmul, quietly, sums_pairwise
 from pixelops.cpu.conv import conv
-from pixelops.cpu.halves import FEWEST_HALVES, HalfTensor, rounded
+from pixelops.cpu.halves import HalfTensor
 from pixelops.cpu.windows import pool
-from pixelops.ops.core import fallbacks
-from pixelops.ops.core.arguments import FLOAT16, FLOAT32, broadcast, wide
+from pixelops.ops.core import fallbacks, result_shapes
+from pixelops.ops.core.arguments import FLOAT16, FLOAT32, FLOAT64, broadcast, wide
 from pixelops.ops.core.primitives import Formula, Reduction, Widths, identity_of
 from pixelops.ops.core.registry import as_tensor
 from pixelops.ops.core.views import View, Windows
 from pixelops.ops.operators import Operators
-from pixelops.ops.standard.geometry import padded_shape
 from pixelops.support.errors import InputError
-from pixelops.support.tensor import HostTensor, Shape, Tensor, is_float
+from pixelops.support.tensor import HostTensor, Tensor, is_float
 
 Self = TypeVar("Self", bound="CPUOps")
 
@@ -42,8 +41,8 @@ def result_of(array: Any, dtype: np.dtype, *sources: Tensor) -> Tensor:
     constant = all(map(IS_CONSTANT, sources))
     if type(array) is not np.ndarray or array.dtype != dtype:
         array = np.asarray(array)
-        if dtype == FLOAT16 and array.dtype == FLOAT32 and array.size >= FEWEST_HALVES and not constant:
-            return HalfTensor(quietly(rounded, array))
+        if dtype == FLOAT16 and array.dtype in (FLOAT32, FLOAT64) and not constant:
+            return HalfTensor(quietly(array.astype, FLOAT32) if array.dtype == FLOAT64 else array)
         array = quietly(array.astype, dtype)
     return HostTensor(array, constant=constant)
 
@@ -61,19 +60,12 @@ def check_indices(low: int, high: int, size: int) -> None:
 
 
 def check_conv(x: Tensor, w: Tensor, windows: Windows, pads: Widths) -> None:
-    padded, result = conv_shapes(x.shape, w.shape[0], windows, pads)
-    limits.check_size(padded)
-    limits.check_work(result, math.prod(w.shape[1:]))
-
-
-@lru_cache(1024)
-def conv_shapes(source: Shape, filters: int, windows: Windows, pads: Widths) -> tuple[Shape, Shape]:
-    padded = padded_shape(source, pads)
-    return padded, (source[0], filters, *windows.positions(padded))
+    limits.check_size(result_shapes.padded(x.shape, pads))
+    limits.check_work(result_shapes.conv(x.shape, w.shape[0], windows, pads), math.prod(w.shape[1:]))
 
 
 def check_matmul(a: Tensor, b: Tensor) -> None:
-    limits.check_work((*map(max, a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1]), a.shape[-1])
+    limits.check_work(result_shapes.matmul(a.shape, b.shape), a.shape[-1])
 
 
 class CPUOps(Operators):
@@ -127,13 +119,13 @@ class CPUOps(Operators):
 
     def _concat(self, parts: Sequence[Tensor], axis: int) -> Tensor:
         self._on_host("Concat", parts)
-        limits.check_size([sum(part.size for part in parts)])
+        limits.check_size(result_shapes.concat([part.shape for part in parts], axis))
         return moved(lambda *arrays: np.concatenate(arrays, axis), parts)
 
     def _gather(self, x: Tensor, indices: Tensor, axis: int, *, along: bool = False, trusted: bool = False) -> Tensor:
         self._on_host("Gather", [x, indices])
         at = indices.array
-        limits.check_size([at.size] if along else [at.size, x.size // (x.shape[axis] or 1)])
+        limits.check_size(result_shapes.gather(x.shape, at.shape, axis, along))
         if at.size and not trusted:
             check_indices(int(at.min()), int(at.max()), x.shape[axis])
         take = np.take_along_axis if along else np.take

@@ -62,7 +62,7 @@ def capture(ops: CPUOps, picture: Any, origin: str, opaque: bool) -> Captured:
     if textures.is_on_gpu(picture):
         with host_of(ops) as context:
             area = textures.area_of(cast(Guest, context), picture, origin)
-            return Captured(cast("GPUPixelOps", ops).engine.canvas.read(area, _kept(area.channels, opaque)), area)
+            return Captured(cast("GPUPixelOps", ops).canvas.read(area, _kept(area.channels, opaque)), area)
     if surfaces.is_surface(picture):
         pixels = surfaces.read(picture)
     elif isinstance(picture, Image.Image | np.ndarray):
@@ -182,4 +182,4 @@ def draw(ops: CPUOps, nchw: Tensor, out: Any, origin: str) -> None:
     """Fill something on the GPU."""
     context, gpu = host_of(ops), cast("GPUPixelOps", ops)
     with context:
-        gpu.engine.canvas.draw(gpu.node_of(gpu.tensor(nchw)), textures.area_of(context, out, origin, to_draw=True))
+        gpu.canvas.draw(gpu.node_of(gpu.tensor(nchw)), textures.area_of(context, out, origin, to_draw=True))

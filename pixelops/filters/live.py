@@ -62,7 +62,7 @@ class Live:
             sharp = self._alpha == "model" and channels == 4
             if context:
                 with context:
-                    canvas = ops.engine.canvas
+                    canvas = ops.canvas
                     area = Area(canvas.access.scratch(size).glo, True, 4, size, (0, size[1]))
                     feeds = {"x": canvas.read(area, channels)}
                     self._replayer(None, sharp).prepare(feeds)

@@ -37,7 +37,7 @@ def check_plan(
 ) -> None:
     """Raises KernelError or DrawBuffersError. What has been judged before, in `resources.verdicts`, costs nothing."""
     for step, draw in zip(plan.steps, draws, strict=True):
-        op = draw.heart.op if draw.heart else None
+        op = draw.product.op if draw.product else None
         if not isinstance(op, Launch):
             _check_draw_buffers(resources, step.planned.layers)
             continue
@@ -87,15 +87,15 @@ def _program_is_right(
     except (NoExpectationError, DeviceMemoryError):
         pass
     # Then the same layer is checked, on a small input and without what is fused into it.
-    assert draw.heart
-    kernel, verdicts = draw.heart.op.kernel, []
+    assert draw.product
+    kernel, verdicts = draw.product.op.kernel, []
 
     def review(bare: Plan, draws: Sequence[Draw], stored: Mapping[Node, Stored]) -> None:
-        ((step, draw),) = [pair for pair in zip(bare.steps, draws, strict=True) if pair[1].heart]
+        ((step, draw),) = [pair for pair in zip(bare.steps, draws, strict=True) if pair[1].product]
         probe = _Probe(resources, pool, bare, step, draw, stored)
         verdicts.append(_judge(resources, step.programs[0].digest, probe.agrees, 0))
 
-    trial_plan(resources, kernel.part(draw.heart.op.problem, PATCH, PATCH), kernel, review)
+    trial_plan(resources, kernel.part(draw.product.op.problem, PATCH, PATCH), kernel, review)
     return verdicts[0]
 
 

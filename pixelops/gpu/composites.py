@@ -26,9 +26,11 @@ from pixelops.gpu.node import (
     view_node,
 )
 from pixelops.gpu.reductions import reduction
+from pixelops.ops.core import result_shapes
 from pixelops.ops.core.arguments import broadcast
 from pixelops.ops.core.primitives import Formula, Reduction, Widths, identity_of
 from pixelops.ops.core.views import Pad, Permute, Reshape, Slice, Windows
+from pixelops.ops.standard.reductions import SHARE
 from pixelops.support.sizes import ceil_div, hint, is_open, same, settled, span
 from pixelops.support.tensor import Shape, is_float
 
@@ -37,12 +39,25 @@ FEWEST_DENSE_ROWS = 64
 SHORTEST_OPEN_SCAN = 512  # an open axis gets the rounds for this length at least
 
 MULTIPLY = Formula("Mul", np.multiply, "{0} * {1}", "{0} * {1}")
+LOG_SHARE = Formula("Log", lambda x, peak, total: x - peak - np.log(total), "({0} - {1}) * ONE - px_log({2})")
+LOG_SIGMOID = Formula("Log", lambda x: -np.logaddexp(0, -x), "-px_softplus(-{0})")
 # Below an axis's size for any index that is in range, a negative one too.
 DISTANCE = Formula("Index", lambda i: np.maximum(i, ~i), integer="max({0}, -1 - {0})", exact=True)
 
 
 def _map(formula: Formula, *operands: Node) -> Node:
-    return Node(formula, operands, broadcast(formula.name, *(x.shape for x in operands)), operands[0].dtype)
+    return mapped(formula, operands, operands[0].dtype)
+
+
+def mapped(formula: Formula, operands: Sequence[Node], dtype: np.dtype) -> Node:
+    """Shaders take what is below 1e-38 for zero. So the logarithm of a probability is found without it."""
+    shape = broadcast(formula.name, *(x.shape for x in operands))
+    if formula.name == "Log" and isinstance(source := operands[0].op, Formula):
+        if source is SHARE:
+            return Node(LOG_SHARE, operands[0].inputs, shape, dtype)
+        if source.name == "Sigmoid":
+            return Node(LOG_SIGMOID, operands[0].inputs, shape, dtype)
+    return Node(formula, operands, shape, dtype)
 
 
 def storable(node: Node, depth: int, side: int) -> bool:
@@ -58,20 +73,18 @@ def storable(node: Node, depth: int, side: int) -> bool:
 
 
 def gather(op: Gather, x: Node, indices: Node, checked: bool) -> Node:
-    before, size, after = x.shape[: op.axis], x.shape[op.axis], x.shape[op.axis + 1 :]
-    shape = broadcast("Gather", (*before, 1, *after), indices.shape) if op.along else (*before, *indices.shape, *after)
-    node = Node(op, [x, indices], shape, x.dtype)
+    node = Node(op, [x, indices], result_shapes.gather(x.shape, indices.shape, op.axis, op.along), x.dtype)
     if not checked:
-        node.checks += (IndexCheck(reduction("max", _map(DISTANCE, indices), range(len(indices.shape))), size),)
+        largest = reduction("max", _map(DISTANCE, indices), range(len(indices.shape)))
+        node.checks += (IndexCheck(largest, x.shape[op.axis]),)
     return node
 
 
 def concat(parts: Sequence[Node], axis: int) -> Node:
     while len(parts) > MOST_PARTS:
         parts = [concat(parts[start : start + MOST_PARTS], axis) for start in range(0, len(parts), MOST_PARTS)]
-    first = parts[0]
-    shape = (*first.shape[:axis], sum(part.shape[axis] for part in parts), *first.shape[axis + 1 :])
-    return Node(Concat(axis), parts, shape, first.dtype) if len(parts) > 1 else first
+    shape = result_shapes.concat([part.shape for part in parts], axis)
+    return Node(Concat(axis), parts, shape, parts[0].dtype) if len(parts) > 1 else parts[0]
 
 
 def pool(kind: Reduction, x: Node, windows: Windows, pads: Widths) -> Node:
@@ -87,8 +100,7 @@ def conv(library: Library, x: Node, w: Node, windows: Windows, pads: Widths, gro
         x, w = (view_node(node, Reshape((*node.shape[:2], 1, node.shape[2]))) for node in (x, w))
         y = conv(library, x, w, flat, ((0, 0), *pads), group)
         return view_node(y, Reshape((*y.shape[:2], y.shape[3])))
-    x = padded(x, pads)
-    shape = (x.shape[0], w.shape[0], *windows.positions(x.shape))
+    x, shape = padded(x, pads), result_shapes.conv(x.shape, w.shape[0], windows, pads)
     if len(pads) == 2 and (tuned := _by_kernel(library, Conv(windows, group, 1), x, w, shape)):
         return tuned
     # Any convolution is a sum of products over windows. The products are fused into the sum, and never stored.
@@ -106,9 +118,7 @@ def _by_kernel(library: Library, op: Conv, x: Node, w: Node, shape: Shape) -> No
 
 
 def matmul(library: Library, a: Node, b: Node) -> Node:
-    batch = broadcast("MatMul", a.shape[:-2], b.shape[:-2])
-    rank, inner = len(a.shape), settled(b.shape[-2])
-    shape = (*batch, a.shape[-2], b.shape[-1])
+    rank, inner, shape = len(a.shape), settled(b.shape[-2]), result_shapes.matmul(a.shape, b.shape)
     if not is_float(a.dtype):
         left, right = view_node(a, Reshape((*a.shape, 1))), view_node(b, Reshape((*b.shape[:-2], 1, *b.shape[-2:])))
         return view_node(reduction("sum", _map(MULTIPLY, left, right), [rank - 1]), Reshape(shape))
@@ -129,7 +139,7 @@ def matmul(library: Library, a: Node, b: Node) -> Node:
         Permute((*range(rank - 2), rank - 1, rank - 2, rank)),
     )
     right = view_node(padded(b, ((0, spare), (0, 0))), Reshape((*b.shape[:-2], pieces, length, b.shape[-1])))
-    partial = Node(MatMul(rank, partial=True), [left, right], (*batch, pieces, *shape[-2:]), a.dtype)
+    partial = Node(MatMul(rank, partial=True), [left, right], (*shape[:-2], pieces, *shape[-2:]), a.dtype)
     return view_node(reduction("sum", partial, [rank - 2]), Reshape(shape))
 
 

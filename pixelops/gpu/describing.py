@@ -16,13 +16,12 @@ from pixelops.gpu.description import (
     Room,
     Uniforms,
     WeightBlocks,
-    Weights,
 )
 from pixelops.gpu.draws import Draw, Text
 from pixelops.gpu.node import Constant, Node, Stored
 from pixelops.gpu.plan import spec_of
 from pixelops.gpu.reductions import PASS_LENGTH
-from pixelops.gpu.tables import Table
+from pixelops.gpu.tables import Table, Weights
 from pixelops.support.sizes import hint
 from pixelops.support.symbols import Symbols
 
@@ -91,8 +90,8 @@ class Describer:
             [(unit, self._textures[source]) for unit, source in enumerate(draw.samplers)],
             list(map(self._uniforms, draw.texts)),
             (start // 4, end // 4),
-            self._blocks(draw.heart.inputs[1])
-            if draw.heart and draw.kernel and draw.kernel.weights == "block"
+            self._blocks(draw.product.inputs[1])
+            if draw.product and draw.kernel and draw.kernel.weights == "block"
             else None,
             attached=layers,
         )

@@ -9,19 +9,12 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from pixelops.gl.programs import Source
-from pixelops.gl.texture import Format, Spec
-from pixelops.gpu.node import Constant, Stored
+from pixelops.gl.texture import Format
+from pixelops.gpu.node import Stored
+from pixelops.gpu.tables import Weights
 from pixelops.support.tape import Tape
 
 Slots = tuple[int, ...]
-
-
-class Weights(NamedTuple):
-    """A constant, in the order in which a shader reads it."""
-
-    texels: Constant
-    format: Format
-    spec: Spec | None = None  # of its texture; without one, it is in a buffer
 
 
 class Room(NamedTuple):

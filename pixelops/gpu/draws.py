@@ -50,7 +50,7 @@ class Draw:
     """A step whose textures and sizes have no numbers yet."""
 
     node: Node
-    heart: Node | None
+    product: Node | None
     name: str
     samplers: list[Node | Table]
     texts: list[Text]  # one for all viewports, or one for each
@@ -59,12 +59,14 @@ class Draw:
 
     @property
     def kernel(self) -> Kernel | None:
-        return self.heart.op.kernel if self.heart else None
+        return self.product.op.kernel if self.product else None
 
     @property
     def multiplies(self) -> int:
         return (
-            self.heart.size * self.heart.op.kernel.terms(self.heart.op.problem, self.heart.inputs) if self.heart else 0
+            self.product.size * self.product.op.kernel.terms(self.product.op.problem, self.product.inputs)
+            if self.product
+            else 0
         )
 
 
@@ -77,9 +79,9 @@ class Writer:
         self._resources, self._stored, self._halves, self._general = resources, stored, halves, general
         self._written: dict[Hashable, tuple[list[Node], Reader, Text]] = {}
 
-    def draw(self, node: Node, heart: Node | None, target: Stored) -> Draw:
+    def draw(self, node: Node, product: Node | None, target: Stored) -> Draw:
         layout = target.layout
-        draw = Draw(node, heart, _name(node, heart), [], [], [(*target.origin, *layout.extent[:2])], False)
+        draw = Draw(node, product, _name(node, product), [], [], [(*target.origin, *layout.extent[:2])], False)
         weights = draw.kernel.weights if draw.kernel else "texture"
         if weights != "texture":  # each group of output slices has weights of its own, and so a draw of its own
             assert isinstance(layout, Packed)
@@ -92,12 +94,12 @@ class Writer:
         new_reader = functools.partial(Reader, self._stored, limits, self._halves, target.origin, general=self._general)
         for group in range(len(draw.viewports) if weights == "literal" else 1):
             reader = new_reader()
-            text = _source(reader, node, heart, target, group, rounding)
-            if self._general and heart is None and reader.length > LONG:
-                shorter = _source(other := new_reader(), node, heart, target, group, rounding, by_lanes=True)
+            text = _source(reader, node, product, target, group, rounding)
+            if self._general and product is None and reader.length > LONG:
+                shorter = _source(other := new_reader(), node, product, target, group, rounding, by_lanes=True)
                 reader, text = (other, shorter) if LANES_GAIN * other.length < reader.length else (reader, text)
             draw.texts.append(Text(Source(text, f"{draw.name} {node.shape}", weights == "literal"), *reader.uniforms()))
-        draw.samplers, draw.looped = reader.samplers, reader.looped and heart is None
+        draw.samplers, draw.looped = reader.samplers, reader.looped and product is None
         if weights != "literal":
             self._written[form] = members, reader, draw.texts[0]
         return draw
@@ -132,14 +134,14 @@ class Writer:
         for role, start in reader.corners.items():
             integers[start : start + 2] = self._stored[twins[role]].origin if role in twins else target.origin
         draw.texts, draw.samplers = [text._replace(integers=integers)], [twins[x] for x in reader.samplers]
-        draw.looped = reader.looped and draw.heart is None
+        draw.looped = reader.looped and draw.product is None
         return True
 
 
 def _source(
     reader: Reader,
     node: Node,
-    heart: Node | None,
+    product: Node | None,
     target: Stored,
     group: int,
     rounding: Rounding,
@@ -149,11 +151,11 @@ def _source(
     """`by_lanes` loops over a texel's elements. Where they share no work, that is as fast and a quarter as long."""
     layout = target.layout
     outputs = layout.outputs(reader)
-    if heart is not None:
+    if product is not None:
         assert isinstance(layout, Packed)
-        values = heart.op.kernel.emit(reader, heart.op.problem, heart.inputs, layout, group)
+        values = product.op.kernel.emit(reader, product.op.problem, product.inputs, layout, group)
         for lanes, value in zip(outputs, values, strict=True):
-            reader.provide(heart, lanes, value)
+            reader.provide(product, lanes, value)
     kind = vector_type(node.dtype)
 
     def texel(lanes: Lanes) -> str:
@@ -185,8 +187,8 @@ def _lane_by_lane(reader: Reader, node: Node, lanes: Lanes) -> str:
     return result
 
 
-def _name(node: Node, heart: Node | None) -> str:
-    op = (heart or node).op
+def _name(node: Node, product: Node | None) -> str:
+    op = (product or node).op
     if isinstance(op, Launch):
         return f"{op.problem.name} [{op.kernel}]"
     return f"Reduce {op.kind}" if isinstance(op, Reduce) else getattr(op, "name", type(op).__name__)

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import functools
-import math
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -28,9 +26,6 @@ from pixelops.support.stages import Stages
 from pixelops.support.symbols import Symbols
 from pixelops.support.tensor import Shape, is_float
 
-if TYPE_CHECKING:
-    from pixelops.gpu.canvas import Canvas
-
 LARGEST_FLATTENED = 2**20  # elements. A larger tensor is worth a plan of its own to read back.
 
 
@@ -46,13 +41,6 @@ class Engine:
         self.draws = 0
         self.run_step: RunStep = Step.run  # a profiler wraps it
         self.backlog: Backlog | None = None  # while a job has its turn
-
-    @functools.cached_property
-    def canvas(self) -> Canvas:
-        """The context must be current."""
-        from pixelops.gpu.canvas import Canvas  # it builds on this module
-
-        return Canvas(self)
 
     def check_open(self) -> None:
         if self.closed:
@@ -94,12 +82,26 @@ class Engine:
         self.draws += len(step.passes)
 
     def new_backlog(self) -> Backlog:
-        return Backlog(self)
+        return Backlog(self.context, self.pace, self.draw)
+
+    @contextmanager
+    def collecting(self, backlog: Backlog) -> Iterator[None]:
+        """A job's turn in one frame. Until it ends, steps are added to its backlog in place of being run."""
+        with self.context:
+            self.check_open()
+            self.catch_up()
+            outer, self.backlog = self.backlog, backlog
+            backlog.new_frame()
+            try:
+                yield
+            finally:
+                self.backlog = outer
+                self.pace.submit()
 
     def catch_up(self) -> None:
         """Issue all that the current job has held back: something needs its results at once."""
         if self.backlog is not None:
-            self.backlog.issue(math.inf, math.inf)
+            self.backlog.catch_up()
 
     def realise(self, nodes: Iterable[Node]) -> None:
         """Draw `nodes`. Others that get a texture on the way keep it, if a Tensor still refers to them."""

@@ -19,12 +19,14 @@ from pixelops.gpu.node import (
     Stored,
     ToPlanes,
 )
+from pixelops.gpu.shader import library_length
 from pixelops.ops.core.primitives import Formula
 from pixelops.ops.core.views import Pad, Reshape, View
 from pixelops.support.sizes import hint, same
 
 MOST_NODES = 72  # in one draw: more would save little, and take long to compile
 LOOP_NODES = 24  # what a loop counts as: compilers are slow on shaders with many
+NODE_CHARACTERS = 400  # of a library function, such as the sine, count as one more
 RESHAPE_NODES = 7  # each may double the index arithmetic
 
 
@@ -39,7 +41,7 @@ SHARED = Use(None, None, repeated=True)
 
 
 def fuse(order: Sequence[Node], outputs: Collection[Node], samplers: int) -> dict[Node, Node | None]:
-    """The nodes to draw, in order, each with its *core*: the product that its kernel computes, if it has one."""
+    """The nodes to draw, in order, each with the product that its kernel computes, if it has one."""
     forced = set(outputs)
     while True:
         draws = group(order, forced)
@@ -97,6 +99,8 @@ def loops(node: Node) -> int:
 
 
 def _bulk(node: Node) -> int:
+    if isinstance(node.op, Formula):
+        return 1 + library_length(node.op.glsl or "") // NODE_CHARACTERS
     return RESHAPE_NODES if isinstance(node.op, Reshape) else LOOP_NODES * loops(node) or 1
 
 

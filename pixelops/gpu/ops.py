@@ -16,6 +16,7 @@ from pixelops.cpu.ops import CPUOps, check_conv, check_indices, check_matmul
 from pixelops.gl.context import CURRENT, open_context
 from pixelops.gl.memory import checked_limit
 from pixelops.gpu import composites, size_arithmetic
+from pixelops.gpu.canvas import Canvas
 from pixelops.gpu.engine import Engine
 from pixelops.gpu.layout import fits
 from pixelops.gpu.node import KEEP_DIGITS, Gather, Node, Scalar, constant_node, copy_node, view_node
@@ -24,7 +25,6 @@ from pixelops.gpu.pool import TexturePool
 from pixelops.gpu.reductions import reduction
 from pixelops.gpu.size_arithmetic import MOST_NUMBERS, are_sizes
 from pixelops.gpu.tensor import NARROW, TRACE, WIDE, DeviceTensor, NeedsValues, fits_shaders
-from pixelops.ops.core.arguments import broadcast
 from pixelops.ops.core.primitives import Formula, Reduction, Widths
 from pixelops.ops.core.registry import as_tensor
 from pixelops.ops.core.tables import Table
@@ -94,6 +94,11 @@ class GPUPixelOps(CPUOps):
     def draws(self) -> int:
         """How many draws have been issued."""
         return self.engine.draws
+
+    @functools.cached_property
+    def canvas(self) -> Canvas:
+        """The context must be current."""
+        return Canvas(self.engine)
 
     def tensor(self, value: Any) -> Tensor:
         """Upload an array now. One that shaders cannot hold (float64, strings, too large) stays on the host."""
@@ -233,8 +238,7 @@ class GPUPixelOps(CPUOps):
             return y
         safe = formula.exact or dtypes <= NARROW
         if form and dtypes <= NARROW | WIDE and (safe or TRACE.get()) and self._in_shaders(*operands):
-            shape = broadcast(formula.name, *(x.shape for x in operands))
-            node = Node(formula, [self.node_of(x) for x in operands], shape, dtype)
+            node = composites.mapped(formula, [self.node_of(x) for x in operands], dtype)
             if (safe or self._below(node, 2**31)) and (y := self._result(node)):
                 return y
         return super()._map(formula, self._unread(*operands), dtype)

@@ -64,24 +64,24 @@ def make_plan(
     roots = [lowered[node] for node in outputs]
     graph = in_order(roots)
     limits = resources.context.limits
-    hearts = fuse(graph, roots, min(limits.samplers, MOST_SAMPLERS))
+    drawn = fuse(graph, roots, min(limits.samplers, MOST_SAMPLERS))
     inputs = [node for node in order if isinstance(node.op, Stored)]
     stored = {node: node.op for node in inputs}
-    layouts = _choose_layouts(graph, hearts, resources.context.limits, general)
-    results = {number: lowered[node] for number, node in enumerate([*outputs, *wanted]) if lowered[node] in hearts}
+    layouts = _choose_layouts(graph, drawn, resources.context.limits, general)
+    results = {number: lowered[node] for number, node in enumerate([*outputs, *wanted]) if lowered[node] in drawn}
     wide = wide_nodes(graph) if resources.half else set()
     halves = set(graph) - wide if resources.half else set()
     writer = Writer(resources, stored, halves, general)
     targets = {
-        node: Stored(layouts[node], _format(node, layouts[node], node in halves), wide=node in wide) for node in hearts
+        node: Stored(layouts[node], _format(node, layouts[node], node in halves), wide=node in wide) for node in drawn
     }
     specs = {node: spec_of(target) for node, target in targets.items()}
-    pooled, homes = assign(specs, _reads(graph, hearts), set(results.values()), limits)
+    pooled, homes = assign(specs, _reads(graph, drawn), set(results.values()), limits)
     draws: list[Draw] = []
     started = []
-    for node, heart in hearts.items():
+    for node, product in drawn.items():
         target = targets[node]._replace(origin=homes[node].origin)
-        draws.append(writer.draw(node, heart, target))
+        draws.append(writer.draw(node, product, target))
         stored[node] = target
         with _blaming(draws):  # the driver compiles while the next are written
             started += [resources.programs.start(text.source) for text in draws[-1].texts]
@@ -117,7 +117,10 @@ def _at_hand(
             twins[node] = Node(at_hand(node.op), [twins[x] for x in node.inputs], at_hand(node.shape), node.dtype)
     plain = [
         replace(
-            draw, node=twins[draw.node], heart=twins.get(draw.heart), samplers=[twins.get(x, x) for x in draw.samplers]
+            draw,
+            node=twins[draw.node],
+            product=twins.get(draw.product),
+            samplers=[twins.get(x, x) for x in draw.samplers],
         )
         for draw in draws
     ]
@@ -139,32 +142,32 @@ def _format(node: Node, layout: Layout, half: bool) -> Format:
 
 
 def _choose_layouts(
-    graph: Sequence[Node], hearts: dict[Node, Node | None], limits: Limits, general: bool
+    graph: Sequence[Node], drawn: dict[Node, Node | None], limits: Limits, general: bool
 ) -> dict[Node, Layout]:
     """A kernel sets the block of its own draw. Any other draw takes that of the convolution which reads it."""
     asked: dict[Node, tuple[Block, Block]] = {}
     for node in reversed(graph):
         if isinstance(node.op, Launch) and node.op.kernel.source:
             asked[node.inputs[0]] = node.op.kernel.source
-        elif node in asked and node not in hearts and isinstance(node.op, Pad | Slice | Parts):
+        elif node in asked and node not in drawn and isinstance(node.op, Pad | Slice | Parts):
             asked.update(dict.fromkeys(node.inputs, asked[node]))
 
-    looping = _draws_with(loops, graph, hearts)  # a block would repeat their loops
-    sharing = _draws_with(_shares_reads, graph, hearts)
+    looping = _draws_with(loops, graph, drawn)  # a block would repeat their loops
+    sharing = _draws_with(_shares_reads, graph, drawn)
 
     layouts: dict[Node, Layout] = {}
-    for node, heart in hearts.items():
+    for node, product in drawn.items():
         if node.op is TRANSFER:
             layouts[node] = Flat.of(node.shape, limits.texture_side)
             continue
-        if heart is None:
+        if product is None:
             shares = node in sharing and len(node.shape) == 4 and hint(node.size) >= LARGE
             block, quad = asked.get(node, (Block(1, 2, 2) if shares else SINGLE, SINGLE))
             crowded = block.texels > limits.block_texels or (node in sharing and not limits.family.timed)
             if node in looping or crowded or general:
                 block, quad = SINGLE, SINGLE
         else:
-            block, quad = heart.op.kernel.block, heart.op.kernel.quad
+            block, quad = product.op.kernel.block, product.op.kernel.quad
         axis = default_axis(node.shape) if node.axis is None else node.axis
         layouts[node] = Packed.of(node.shape, axis, block, limits.texture_side, quad, wide=limits.software)
     return layouts

@@ -10,6 +10,7 @@ import numpy as np
 from pixelops.gl.limits import Limits
 from pixelops.gl.texture import BYTES, CORNER, INT32, Format, held_as
 from pixelops.gpu import plane_writer
+from pixelops.gpu.algebra import disguised
 from pixelops.gpu.index import ZERO, Index, Lanes, Position, broadcast, replaced
 from pixelops.gpu.layout import Layout, Line
 from pixelops.gpu.node import Concat, Constant, FromPlanes, Gather, Node, Reduce, Scalar, Stored, ToPlanes
@@ -168,6 +169,7 @@ class Reader(NodeReader):
             self.read(x, lanes if same(x.shape, node.shape) else tuple(broadcast(at, x.shape) for at in lanes))
             for x in node.inputs
         ]
+        operands = disguised(node, operands, [x not in self._stored for x in node.inputs])
         self.definitions[node.op.functions] = None
         form = node.op.glsl if any(is_float(x.dtype) for x in node.inputs) else node.op.integer
         value = f"{vector_type(node.dtype)}({form.format(*operands)})"

@@ -15,10 +15,10 @@ import numpy as np
 from pixelops.gl.context import Context
 from pixelops.gl.programs import Programs, read_glsl
 from pixelops.gl.texture import FLOAT16, MARGIN, BufferTexture, Spec, Texture
-from pixelops.gpu.description import Weights
 from pixelops.gpu.kernels.choice import Chooser
 from pixelops.gpu.kernels.library import Library
 from pixelops.gpu.pace import Pace
+from pixelops.gpu.tables import Weights
 from pixelops.support.disk_cache import DiskCache, Findings
 
 SMALL, LARGE = 2**12, 2**16  # elements

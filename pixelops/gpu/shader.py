@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
@@ -50,7 +51,7 @@ class Shader:
         self._indices: dict[Index, str] = {}
         self._homes: dict[str, Scope] = {}
         self._integers: dict[Hashable, tuple[int, int]] = {}  # slot and value
-        self._floats: dict[Hashable, tuple[int, float]] = {"inf": (0, np.inf), "nan": (1, np.nan)}
+        self._floats: dict[Hashable, tuple[int, float]] = {"inf": (0, np.inf), "nan": (1, np.nan), "one": (2, 1.0)}
         self.origin = self.corner(origin, "target")
 
     # Values
@@ -219,6 +220,12 @@ class Shader:
         """What to fill the arrays `I` and `F` with, in whole vectors."""
         integers, floats = ([value for _, value in slots.values()] for slots in (self._integers, self._floats))
         return integers + [0] * (-len(integers) % 4), floats + [0.0] * (-len(floats) % 4)  # type: ignore[return-value]
+
+
+@functools.cache
+def library_length(form: str) -> int:
+    """The characters in the library functions that a formula calls."""
+    return sum(map(len, _functions(form, {}).values()))
 
 
 def _functions(text: str, found: dict[str, str], caller: str = "") -> dict[str, str]:

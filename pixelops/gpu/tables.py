@@ -3,17 +3,25 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from pixelops.gl.limits import Limits
-from pixelops.gl.texture import FLOAT16, FLOAT32, INT32, Spec
-from pixelops.gpu.description import Weights
+from pixelops.gl.texture import FLOAT16, FLOAT32, INT32, Format, Spec
 from pixelops.gpu.index import ZERO, Position, ravel
 from pixelops.gpu.layout import Block, Line, Packed
 from pixelops.gpu.node import Constant, Node
 from pixelops.ops.core.views import Pad, Permute
 from pixelops.support.tensor import is_float
+
+
+class Weights(NamedTuple):
+    """A constant, in the order in which a shader reads it."""
+
+    texels: Constant
+    format: Format
+    spec: Spec | None = None  # of its texture; without one, it is in a buffer
 
 
 def fits_half(values: np.ndarray) -> bool:

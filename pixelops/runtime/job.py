@@ -25,7 +25,8 @@ class Job(Generic[Result]):
         self.done = False
         self._stages: Stages[Result] | None = stages
         self._variables = contextvars.copy_context()  # such as a strict session's listener
-        self._backlog = cast("GPUPixelOps", ops).engine.new_backlog() if ops.device_type == "gpu" else None
+        self._engine = cast("GPUPixelOps", ops).engine if ops.device_type == "gpu" else None
+        self._backlog = self._engine.new_backlog() if self._engine else None
         self._fence: Fence | None = None
         self._failure: BaseException | None = None
 
@@ -37,7 +38,7 @@ class Job(Generic[Result]):
             raise self._failure
         if not self.done:
             # A context that is not current raises here, which leaves the job able to go on.
-            with self._backlog.collecting() if self._backlog is not None else nullcontext():
+            with self._engine.collecting(self._backlog) if self._engine and self._backlog else nullcontext():
                 try:
                     self.done = self._advance(budget_ms / 1000)
                 except BaseException as error:

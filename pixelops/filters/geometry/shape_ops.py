@@ -11,6 +11,7 @@ import numpy as np
 
 from pixelops.cpu.ops import CPUOps
 from pixelops.filters.geometry.placements import Placement, find_pattern
+from pixelops.ops.core import result_shapes
 from pixelops.ops.core.primitives import Formula, Reduction, Widths
 from pixelops.ops.core.views import Expand, Pad, Permute, Repeat, Reshape, Slice, View, Windows
 from pixelops.support.tensor import Shape, Tensor
@@ -131,17 +132,15 @@ class ShapeOps(CPUOps):
     def _note_padding(x: Tensor, widths: Widths, sides: set[int]) -> None:
         sides.update(side for side, place in placements_of(x).items() if any(widths[place.axis]))
 
-    def _slide(self, x: Tensor, windows: Windows, pads: Widths) -> tuple[Shape, Placements]:
-        first = x.ndim - len(pads)
-        counts = windows.positions(Pad(pads).result_shape(x.shape[first:]))
-
+    def _slide(self, x: Tensor, channels: int, windows: Windows, pads: Widths) -> tuple[Shape, Placements]:
+        first, shape = x.ndim - len(pads), result_shapes.conv(x.shape, channels, windows, pads)
         self._note_padding(x, ((0, 0),) * first + tuple(pads), self.tally.stops)
 
         def slide(place: Placement) -> Placement:
             at = place.axis - first
-            return place.padded(*pads[at]).sampled(counts[at], windows.strides[at], 0, windows.spans[at] - 1)
+            return place.padded(*pads[at]).sampled(shape[place.axis], windows.strides[at], 0, windows.spans[at] - 1)
 
-        return counts, self._along(x, range(first, x.ndim), slide)
+        return shape, self._along(x, range(first, x.ndim), slide)
 
     def _viewed(self, x: Tensor, view: View, shape: Shape) -> Placements:
         changed = [axis for axis, (old, new) in enumerate(zip(x.shape, shape, strict=False)) if old != new]
@@ -198,16 +197,16 @@ class ShapeOps(CPUOps):
         if _is_circular(parts, axis):
             widths = (parts[0].shape[axis], parts[2].shape[axis]), *((0, 0),) * (parts[1].ndim - axis - 1)
             return self._pad(parts[1], widths, "wrap")
-        shape = (*parts[0].shape[:axis], sum(x.shape[axis] for x in parts), *parts[0].shape[axis + 1 :])
+        shape = result_shapes.concat([x.shape for x in parts], axis)
         placements = self._merge(shape, parts, (self._along(x, [axis], lambda _: None) for x in parts))
         return self.new(shape, parts[0].dtype, placements)
 
     def _gather(self, x: Tensor, indices: Tensor, axis: int, *, along: bool = False, trusted: bool = False) -> Tensor:
         if _fixed(x, indices):
             return super()._gather(x, indices, axis, along=along, trusted=trusted)
+        shape = result_shapes.gather(x.shape, indices.shape, axis, along)
         if along:
             self.tally.local = False
-            shape = np.broadcast_shapes((*x.shape[:axis], 1, *x.shape[axis + 1 :]), indices.shape)
             return self.new(shape, x.dtype, {})
 
         def gather(place: Placement) -> Placement | None:
@@ -223,7 +222,6 @@ class ShapeOps(CPUOps):
             placements = self._follow(x, gather)
         else:  # a look-up table
             placements = self._follow(indices, lambda t: replace(t, axis=t.axis + axis))
-        shape = (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :])
         # The few taps of a Resize are fused into one draw.
         same = isinstance(x, ShapeTensor) and math.prod(shape) <= x.size
         return self.new(shape, x.dtype, placements, x.storage if same else None)  # type: ignore[attr-defined]
@@ -237,21 +235,21 @@ class ShapeOps(CPUOps):
     def _pool(self, kind: Reduction, x: Tensor, windows: Windows, pads: Widths) -> Tensor:
         if _fixed(x):
             return super()._pool(kind, x, windows, pads)
-        counts, placements = self._slide(x, windows, pads)
-        return self.new((*x.shape[:2], *counts), x.dtype, placements)
+        shape, placements = self._slide(x, x.shape[1], windows, pads)
+        return self.new(shape, x.dtype, placements)
 
     def _conv(self, x: Tensor, w: Tensor, windows: Windows, pads: Widths, group: int) -> Tensor:
         if _fixed(x, w):
             return super()._conv(x, w, windows, pads, group)
-        counts, placements = self._slide(x, windows, pads)
+        shape, placements = self._slide(x, w.shape[0], windows, pads)
         self.tally.local &= not placements_of(w) and all(place.axis != 1 for place in placements.values())
-        self.tally.work += x.shape[0] * w.size * math.prod(counts)
-        return self.new((x.shape[0], w.shape[0], *counts), x.dtype, placements if self.tally.local else {})
+        self.tally.work += x.shape[0] * w.size * math.prod(shape[2:])
+        return self.new(shape, x.dtype, placements if self.tally.local else {})
 
     def _matmul(self, a: Tensor, b: Tensor) -> Tensor:
         if _fixed(a, b):
             return super()._matmul(a, b)
-        shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
+        shape = result_shapes.matmul(a.shape, b.shape)
         self.tally.work += math.prod(shape) * a.shape[-1]
         varying = [(x, x.ndim - back) for x, back in ((a, 1), (b, 2)) if not x.constant]
         found = [self._along(x, [summed], lambda _: None) for x, summed in varying]

@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+from pixelops.ops.core import result_shapes
 from pixelops.ops.core.arguments import check_kind, expect_shape, require, wide
 from pixelops.ops.core.primitives import Primitives
 from pixelops.ops.core.registry import host_operator
@@ -56,7 +57,7 @@ class Patches(Primitives):
         channels = input.shape[1] // math.prod(windows.size)
         expect_shape("input", input, len(input), channels * math.prod(windows.size), math.prod(places))
         columns = wide(input).reshape(len(input), channels, *windows.size, *places)
-        y = zeros((len(input), channels, *geometry.padded_shape(spatial, widths)), columns.dtype)
+        y = zeros((len(input), channels, *result_shapes.padded(spatial, widths)), columns.dtype)
         planes = slice(None), slice(None)
         for tap in np.ndindex(windows.size):
             axes = zip(np.multiply(tap, windows.dilations), places, windows.strides, strict=True)

@@ -148,7 +148,7 @@ class Elementwise(Casts):
     and_ = Row("And", np.logical_and, None, "{0} & {1}", takes="b")
     or_ = Row("Or", np.logical_or, None, "{0} | {1}", takes="b")
     xor = Row("Xor", np.logical_xor, None, "{0} ^ {1}", takes="b")
-    not_ = Row("Not", np.logical_not, None, "1 - {0}", takes="b")
+    not_ = Row("Not", np.logical_not, None, "int(ONE) - {0}", takes="b")  # or `!(a < b)` becomes `a >= b`
     bitwise_and = Row("BitwiseAnd", np.bitwise_and, None, "{0} & {1}", exact=True)
     bitwise_or = Row("BitwiseOr", np.bitwise_or, None, "{0} | {1}", exact=True)
     bitwise_xor = Row("BitwiseXor", np.bitwise_xor, None, "{0} ^ {1}", exact=True)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from pixelops import limits
+from pixelops.ops.core import result_shapes
 from pixelops.ops.core.primitives import Widths
 from pixelops.ops.core.views import Windows
 from pixelops.support.errors import InputError
@@ -72,12 +73,6 @@ def with_overhang(spatial: Shape, windows: Windows, pads: Widths, ceil_mode: int
     return tuple(widths)
 
 
-def padded_shape(shape: Shape, pads: Widths) -> Shape:
-    """`pads` are for the last axes."""
-    kept = len(shape) - len(pads)
-    return (*shape[:kept], *[size + sum(width) for size, width in zip(shape[kept:], pads, strict=True)])
-
-
 class Sliding(NamedTuple):
     windows: Windows
     asked: Widths  # the pads that the attributes give
@@ -108,7 +103,7 @@ def _sliding(
     windows = windows_of(spatial, kernel, strides, dilations)
     asked = pads_of(spatial, windows, pads, auto_pad)
     needed = asked if ceil_mode is None else with_overhang(spatial, windows, asked, ceil_mode)
-    limits.check_size(padded := padded_shape(spatial, needed))
+    limits.check_size(padded := result_shapes.padded(spatial, needed))
     sizes = windows.positions(padded)
     if any(size < 1 for size in sizes):
         raise InputError(f"{what} needs an input of at least {windows.spans} with its pads, but got {spatial}.")

@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from pixelops import limits
+from pixelops.ops.core import result_shapes
 from pixelops.ops.core.arguments import INT32, INT64, Flag, along, check_float, check_kind, check_rank
 from pixelops.ops.core.primitives import Widths
 from pixelops.ops.core.registry import operator
@@ -28,7 +29,7 @@ def layout(
     check_kind(what, x.dtype, "fiub")
     lists = kernel, strides, dilations, pads
     windows, asked, needed, sizes = geometry.sliding(what, x.shape[2:], *lists, auto_pad=auto_pad, ceil_mode=ceil_mode)
-    limits.check_size(geometry.padded_shape(x.shape, needed))
+    limits.check_size(result_shapes.padded(x.shape, needed))
     limits.check_work((*x.shape[:2], *sizes), math.prod(windows.size))
     return windows, asked, needed
 
