@@ -45,7 +45,6 @@ def check_plan(
             if not _judge(
                 resources, program.digest, _program_is_right, resources, pool, plan, step, draw, stored, number
             ):
-                _check_draw_buffers(resources, step.planned.layers)
                 message = f"{resources.context.renderer} gives wrong results in a shader. Use CPUOps."
                 raise KernelError(op.kernel, message)
         _judge(resources, _buffers_key(step.planned.layers), lambda: True)
@@ -123,7 +122,10 @@ class _Probe:
         samples = [(group, _place(layout, group, share)) for group, share in ((first, 0), (last, 0.5), (last, 1))]
         expected = [self._expectation.of(self._draw.node, at) for _, at in samples]
         textures, _leases = self._textures()
-        return all(self._matches(textures, *sample, want) for sample, want in zip(samples, expected, strict=True))
+        right = all(self._matches(textures, *sample, want) for sample, want in zip(samples, expected, strict=True))
+        if not right:  # the noise goes through all the draw buffers, so they may be to blame
+            _check_draw_buffers(self._resources, self._resources.context.limits.outputs)
+        return right
 
     def _fetch(self, node: Node, at: Mesh) -> np.ndarray:
         layout, _, (left, top), _ = self._stored[node]
