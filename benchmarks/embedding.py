@@ -12,7 +12,7 @@ import onnx
 
 from benchmarks.graphs import build
 from pixelops import Filter, GPUPixelOps, InferenceSession
-from pixelops.gpu.timing import seconds, wake
+from pixelops.gpu.execution.timing import seconds, wake
 
 BUDGET_MS = 4
 

@@ -18,8 +18,8 @@ import onnxruntime
 from benchmarks.graphs import GRAPHS, build
 from benchmarks.tables import Row
 from pixelops.filters.recipes.catalogue import find_model
+from pixelops.gpu.execution.timing import seconds
 from pixelops.gpu.ops import GPUPixelOps
-from pixelops.gpu.timing import seconds
 from pixelops.runtime.device import shared_gpu
 from pixelops.runtime.profiling import Ceilings, Meter, StepTime, step_lines, steps_of, time_steps
 from pixelops.runtime.session import InferenceSession

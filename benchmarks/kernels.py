@@ -9,7 +9,7 @@ from pixelops import GPUPixelOps
 from pixelops.gpu.kernels.conv_form import ConvProblem
 from pixelops.gpu.kernels.costs import Figures, run_seconds
 from pixelops.gpu.kernels.library import Offer
-from pixelops.gpu.trials import time_kernels
+from pixelops.gpu.planning.kernel_trials import time_kernels
 from pixelops.ops.core.views import Windows
 
 LAYERS = ["8,8,512,3", "3,24,256,3", "24,24,256,3", "64,64,112,3", "32,3,128,9", "256,256,14,3", "144,24,56,1"]

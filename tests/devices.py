@@ -9,8 +9,8 @@ import pytest
 from pixelops.gl.context import Context
 from pixelops.gl.families import NVIDIA
 from pixelops.gl.texture import MARGIN
+from pixelops.gpu.execution.pool import TexturePool
 from pixelops.gpu.ops import GPUPixelOps
-from pixelops.gpu.pool import TexturePool
 from tests.floor.drivers import FLOOR, enforce_limits
 
 

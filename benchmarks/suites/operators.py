@@ -15,7 +15,7 @@ from benchmarks.harness import Bench, Case, Job, accuracy, fresh_ops, noise, onn
 from benchmarks.tables import Row, verdict
 from pixelops import GPUPixelOps, InferenceSession
 from pixelops.gpu.kernels.conv import ConvKernel
-from pixelops.gpu.layout import Block
+from pixelops.gpu.texels.layout import Block
 
 Define = Callable[[Builder], str]
 Shape = tuple[int, ...]

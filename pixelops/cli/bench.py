@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from pixelops.filters.recipes.catalogue import find_model
-    from pixelops.gpu.timing import seconds, wake
+    from pixelops.gpu.execution.timing import seconds, wake
     from pixelops.runtime.device import choose_ops
     from pixelops.runtime.session import InferenceSession
 
@@ -132,7 +132,7 @@ def _write_shaders(ops: GPUPixelOps, work: Callable[[], object], folder: Path) -
 
 
 def _profile(ops: GPUPixelOps, work: Callable[[], object]) -> Report:
-    from pixelops.gpu.timing import seconds
+    from pixelops.gpu.execution.timing import seconds
     from pixelops.runtime.profiling import Meter, step_lines, time_steps
 
     meter = Meter(ops.engine.context)

@@ -26,7 +26,7 @@ from pixelops.gl.interrupts import SureExit, held_signals
 from pixelops.gl.limits import Limits
 from pixelops.gl.linking import Linker
 from pixelops.gl.memory import Memory, default_limit
-from pixelops.support.errors import DeviceError, DeviceMemoryError, InputError
+from pixelops.support.errors import DeviceError, DeviceMemoryError
 
 REMEDY = {
     "win32": "Install the GPU maker's driver: the one that comes with Windows has no OpenGL 3.",
@@ -271,23 +271,3 @@ class Context:
         if os.getpid() == self._process:
             with self._lock:
                 self._finalizer()
-
-
-CURRENT = object()
-
-
-def open_context(host: Any = None, gpu: int | None = None) -> Context:
-    """A private context for None, or else a guest in the `CURRENT` one or in a host's moderngl context."""
-    if host is None:
-        return Context(es=os.environ.get("PIXELOPS_GL") == "es", gpu=chosen_gpu(gpu))
-    from pixelops.gl.guest import Guest  # it builds on this module
-
-    return Guest(None if host is CURRENT else host)
-
-
-def chosen_gpu(gpu: int | None = None) -> int:
-    chosen = str(os.environ.get("PIXELOPS_GPU") or 0 if gpu is None else gpu)
-    if not chosen.isdecimal():
-        name = "PIXELOPS_GPU" if gpu is None else "gpu"
-        raise InputError(f"{name} is the number of a GPU, as `pixelops doctor` lists them, not {chosen!r}.")
-    return int(chosen)

@@ -11,14 +11,14 @@ import numpy as np
 from pixelops.gl.areas import Access, Area
 from pixelops.gl.programs import Program, read_glsl
 from pixelops.gl.texture import FLOAT16, FLOAT32, MARGIN
+from pixelops.gpu.codegen.reader import Reader
 from pixelops.gpu.engine import Engine
-from pixelops.gpu.index import ZERO
-from pixelops.gpu.layout import Block, Packed
-from pixelops.gpu.node import Node, Stored
-from pixelops.gpu.plan import spec_of
-from pixelops.gpu.pool import Lease
-from pixelops.gpu.reader import Reader
+from pixelops.gpu.execution.plan import spec_of
+from pixelops.gpu.execution.pool import Lease
+from pixelops.gpu.graph.node import Node, Stored
 from pixelops.gpu.tensor import DeviceTensor
+from pixelops.gpu.texels.index import ZERO
+from pixelops.gpu.texels.layout import Block, Packed
 from pixelops.support.lru import Lru
 from pixelops.support.tensor import Tensor
 

@@ -10,15 +10,15 @@ import numpy as np
 from pixelops.gl.context import CLOSED
 from pixelops.gl.objects import Fence
 from pixelops.gl.texture import FLOAT16, FLOAT32, INT32, Texture
-from pixelops.gpu.backlog import Backlog
-from pixelops.gpu.flattening import Flattener
-from pixelops.gpu.layout import Block, Flat, Packed
-from pixelops.gpu.node import TRANSFER, IndexCheck, Node, Stored, copy_node, in_order
-from pixelops.gpu.plan import Plan, RunStep, Step, spec_of
-from pixelops.gpu.planner import flat
-from pixelops.gpu.pool import Lease, TexturePool
-from pixelops.gpu.resources import Resources
-from pixelops.gpu.selection import best_plan
+from pixelops.gpu.execution.backlog import Backlog
+from pixelops.gpu.execution.flattening import Flattener
+from pixelops.gpu.execution.plan import Plan, RunStep, Step, spec_of
+from pixelops.gpu.execution.pool import Lease, TexturePool
+from pixelops.gpu.execution.resources import Resources
+from pixelops.gpu.graph.node import TRANSFER, IndexCheck, Node, Stored, copy_node, in_order
+from pixelops.gpu.planning.best_plan import best_plan
+from pixelops.gpu.planning.planner import flat
+from pixelops.gpu.texels.layout import Block, Flat, Packed
 from pixelops.support.effort import USUAL, Effort
 from pixelops.support.errors import DeviceError, InputError
 from pixelops.support.lru import Lru

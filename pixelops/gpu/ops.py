@@ -13,18 +13,18 @@ import numpy as np
 
 from pixelops import limits
 from pixelops.cpu.ops import CPUOps, check_conv, check_indices, check_matmul
-from pixelops.gl.context import CURRENT, open_context
 from pixelops.gl.memory import checked_limit
-from pixelops.gpu import composites, size_arithmetic
+from pixelops.gl.opening import CURRENT, open_context
+from pixelops.gpu import recording, size_arithmetic
 from pixelops.gpu.canvas import Canvas
 from pixelops.gpu.engine import Engine
-from pixelops.gpu.layout import fits
-from pixelops.gpu.node import KEEP_DIGITS, Gather, Node, Scalar, constant_node, copy_node, view_node
-from pixelops.gpu.origins import origin
-from pixelops.gpu.pool import TexturePool
-from pixelops.gpu.reductions import reduction
+from pixelops.gpu.execution.pool import TexturePool
+from pixelops.gpu.graph.node import KEEP_DIGITS, Gather, Node, Scalar, constant_node, copy_node, view_node
+from pixelops.gpu.graph.origins import origin
+from pixelops.gpu.graph.reductions import reduction
 from pixelops.gpu.size_arithmetic import MOST_NUMBERS, are_sizes
 from pixelops.gpu.tensor import NARROW, TRACE, WIDE, DeviceTensor, NeedsValues, fits_shaders
+from pixelops.gpu.texels.layout import fits
 from pixelops.ops.core.primitives import Formula, Reduction, Widths
 from pixelops.ops.core.registry import as_tensor
 from pixelops.ops.core.tables import Table
@@ -143,7 +143,7 @@ class GPUPixelOps(CPUOps):
         node = self._host_nodes.get(x)
         if node is None and isinstance(x, SizeTensor):
             scalars = [Node(Scalar(number), (), (1,), x.dtype) for number in x.numbers()]
-            node = self._host_nodes[x] = view_node(composites.concat(scalars, 0), Reshape(x.shape))
+            node = self._host_nodes[x] = view_node(recording.concat(scalars, 0), Reshape(x.shape))
         elif node is None:
             # While tracing, all that depends on an input is a stand-in, so any real array is fixed.
             fixed = x.constant or TRACE.get()
@@ -175,7 +175,7 @@ class GPUPixelOps(CPUOps):
     def _in_steps(self, node: Node, *operands: Tensor) -> Tensor | None:
         """Like `_result`, for a primitive that stores more than its result."""
         depth = max(self.node_of(x).depth for x in operands)
-        return self._result(node) if composites.storable(node, depth, self.engine.context.limits.texture_side) else None
+        return self._result(node) if recording.storable(node, depth, self.engine.context.limits.texture_side) else None
 
     def holds(self, x: Tensor) -> bool:
         """Whether shaders can work on `x`, going by its dtype, its values and its size."""
@@ -238,7 +238,7 @@ class GPUPixelOps(CPUOps):
             return y
         safe = formula.exact or dtypes <= NARROW
         if form and dtypes <= NARROW | WIDE and (safe or TRACE.get()) and self._in_shaders(*operands):
-            node = composites.mapped(formula, [self.node_of(x) for x in operands], dtype)
+            node = recording.mapped(formula, [self.node_of(x) for x in operands], dtype)
             if (safe or self._below(node, 2**31)) and (y := self._result(node)):
                 return y
         return super()._map(formula, self._unread(*operands), dtype)
@@ -265,7 +265,7 @@ class GPUPixelOps(CPUOps):
         filled = [part for part in parts if part.size]
         if are_sizes(*filled):
             return size_arithmetic.moved(lambda *places: np.concatenate(places, axis), filled)
-        if self._in_shaders(*filled) and (y := self._result(composites.concat([*map(self.node_of, filled)], axis))):
+        if self._in_shaders(*filled) and (y := self._result(recording.concat([*map(self.node_of, filled)], axis))):
             return y
         return super()._concat(filled or self._unread(*parts), axis)
 
@@ -287,7 +287,7 @@ class GPUPixelOps(CPUOps):
                 check_indices(low, int(indices.array.max()), x.shape[axis])
                 checked, wraps = True, low < 0
             op = Gather(axis, along, wraps)
-            if y := self._result(composites.gather(op, self.node_of(x), self.node_of(indices), checked)):
+            if y := self._result(recording.gather(op, self.node_of(x), self.node_of(indices), checked)):
                 return y
         x, indices = (x, indices) if indices.size else self._unread(x, indices)
         return super()._gather(x, indices, axis, along=along, trusted=trusted)
@@ -302,7 +302,7 @@ class GPUPixelOps(CPUOps):
 
     @_in_turn
     def _pool(self, kind: Reduction, x: Tensor, windows: Windows, pads: Widths) -> Tensor:
-        if self._combines(kind, x) and (y := self._in_steps(composites.pool(kind, self.node_of(x), windows, pads), x)):
+        if self._combines(kind, x) and (y := self._in_steps(recording.pool(kind, self.node_of(x), windows, pads), x)):
             return y
         return super()._pool(kind, self._unread(x)[0], windows, pads)
 
@@ -311,7 +311,7 @@ class GPUPixelOps(CPUOps):
         if is_float(x.dtype) and self._in_shaders(x, w):
             check_conv(x, w, windows, pads)
             library = self.engine.resources.library
-            node = composites.conv(library, self.node_of(x), self.node_of(w), windows, pads, group)
+            node = recording.conv(library, self.node_of(x), self.node_of(w), windows, pads, group)
             if y := self._in_steps(node, x, w):
                 return y
         x, w = self._unread(x, w)
@@ -321,13 +321,13 @@ class GPUPixelOps(CPUOps):
     def _matmul(self, a: Tensor, b: Tensor) -> Tensor:
         if self._combines("sum", a, b):
             check_matmul(a, b)
-            node = composites.matmul(self.engine.resources.library, self.node_of(a), self.node_of(b))
+            node = recording.matmul(self.engine.resources.library, self.node_of(a), self.node_of(b))
             if y := self._in_steps(node, a, b):
                 return y
         return super()._matmul(*self._unread(a, b))
 
     @_in_turn
     def _scan(self, x: Tensor, axis: int) -> Tensor:
-        if self._combines("sum", x) and (y := self._result(composites.scan(self.node_of(x), axis))):
+        if self._combines("sum", x) and (y := self._result(recording.scan(self.node_of(x), axis))):
             return y
         return super()._scan(self._unread(x)[0], axis)

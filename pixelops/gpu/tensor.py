@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from pixelops.gpu.engine import Engine
-from pixelops.gpu.node import Node
-from pixelops.gpu.origins import Origin, origin
+from pixelops.gpu.graph.node import Node
+from pixelops.gpu.graph.origins import Origin, origin
 from pixelops.ops.core.tables import Table
 from pixelops.support.tensor import Shape, SizeTensor, Tensor
 

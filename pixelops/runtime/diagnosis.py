@@ -14,10 +14,11 @@ import numpy as np
 
 from pixelops import __version__
 from pixelops.cpu.ops import CPUOps
-from pixelops.gl.context import REMEDY, Context, chosen_gpu, open_context
+from pixelops.gl.context import REMEDY, Context
 from pixelops.gl.families import UNKNOWN
+from pixelops.gl.opening import chosen_gpu, open_context
+from pixelops.gpu.execution.pool import TexturePool
 from pixelops.gpu.ops import GPUPixelOps
-from pixelops.gpu.pool import TexturePool
 from pixelops.support.errors import DeviceError
 from pixelops.support.tensor import Tensor, constant
 

@@ -11,13 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from pixelops.gl.compilations import Compilations
-from pixelops.gl.context import Context, open_context
+from pixelops.gl.context import Context
+from pixelops.gl.opening import open_context
 from pixelops.gl.programs import Program, read_glsl
 from pixelops.gl.texture import FLOAT16, FLOAT32, MARGIN, Spec, Texture
+from pixelops.gpu.execution.plan import Step
+from pixelops.gpu.execution.pool import TexturePool
+from pixelops.gpu.execution.timing import seconds, wake
 from pixelops.gpu.ops import GPUPixelOps
-from pixelops.gpu.plan import Step
-from pixelops.gpu.pool import TexturePool
-from pixelops.gpu.timing import seconds, wake
 
 CEILING_FLOPS = 2 * 16 * 16 * 8 * 4  # in one fragment of ceiling.frag
 AWAKE = 0.9  # of the ceiling

@@ -15,11 +15,11 @@ import numpy as np
 
 from pixelops.cpu.ops import CPUOps
 from pixelops.gl.guest import Guest
-from pixelops.gpu.layout import Packed
-from pixelops.gpu.node import IndexCheck, Node
+from pixelops.gpu.execution.plan import Plan
+from pixelops.gpu.graph.node import IndexCheck, Node
 from pixelops.gpu.ops import GPUPixelOps
-from pixelops.gpu.plan import Plan
 from pixelops.gpu.tensor import TRACE, WIDE, DeviceTensor, fits_shaders
+from pixelops.gpu.texels.layout import Packed
 from pixelops.model.graph import Graph
 from pixelops.model.graph import Node as GraphNode
 from pixelops.model.passes import drop_unused

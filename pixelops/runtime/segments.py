@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pixelops.gpu.description import Description
+from pixelops.gpu.execution.description import Description
 from pixelops.ops.core.tables import Table
 from pixelops.support.tensor import HostTensor, Shape, Tensor
 

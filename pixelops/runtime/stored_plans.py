@@ -10,11 +10,11 @@ from typing import Any
 from pixelops import limits
 from pixelops.gl import texture
 from pixelops.gl.programs import Source
-from pixelops.gpu import description
+from pixelops.gpu.execution import description
+from pixelops.gpu.execution.resources import Resources
+from pixelops.gpu.graph.node import Constant, Stored
 from pixelops.gpu.kernels.taps import WinogradWeights
-from pixelops.gpu.layout import Block, Flat, Packed
-from pixelops.gpu.node import Constant, Stored
-from pixelops.gpu.resources import Resources
+from pixelops.gpu.texels.layout import Block, Flat, Packed
 from pixelops.model.graph import Graph
 from pixelops.ops.core import views
 from pixelops.ops.core.tables import Table

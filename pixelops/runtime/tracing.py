@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pixelops.gpu.layout import Packed, fits
-from pixelops.gpu.node import TRANSFER, Stored, copy_node, in_order
-from pixelops.gpu.node import Node as GpuNode
+from pixelops.gpu.execution.plan import Plan
+from pixelops.gpu.graph.node import TRANSFER, Stored, copy_node, in_order
+from pixelops.gpu.graph.node import Node as GpuNode
 from pixelops.gpu.ops import GPUPixelOps
-from pixelops.gpu.plan import Plan
 from pixelops.gpu.tensor import TRACE, DeviceTensor, NeedsSizes, NeedsValues, Opaque, Trace, fits_shaders
+from pixelops.gpu.texels.layout import Packed, fits
 from pixelops.model.graph import Graph, Node
 from pixelops.runtime.segments import (
     Drawn,

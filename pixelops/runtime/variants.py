@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from pixelops.gpu.binding import LoadedPlan
-from pixelops.gpu.plan import Plan
-from pixelops.gpu.resources import Resources
+from pixelops.gpu.execution.binding import LoadedPlan
+from pixelops.gpu.execution.plan import Plan
+from pixelops.gpu.execution.resources import Resources
 from pixelops.ops.core.tables import Table
 from pixelops.runtime.segments import Embedded, Numbers, Parameter, Segment, each
 from pixelops.runtime.stored_plans import StoredPlans

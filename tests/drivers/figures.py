@@ -10,7 +10,7 @@ import sys
 from pixelops.gpu.kernels.conv import ConvKernel
 from pixelops.gpu.kernels.conv_form import POINT, THREE, ConvProblem
 from pixelops.gpu.kernels.measured import MEASURED
-from pixelops.gpu.trials import time_plan, trial_plan
+from pixelops.gpu.planning.kernel_trials import time_plan, trial_plan
 from pixelops.runtime.profiling import compiling_only
 
 INTEL = r"FS SIMD(\d+) shader: \d+ inst, (\d+) loops, (\d+) cycles"

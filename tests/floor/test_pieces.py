@@ -3,10 +3,10 @@
 import pytest
 
 from pixelops import GPUPixelOps, InferenceSession
-from pixelops.gpu import pace
+from pixelops.gpu.execution import pace
+from pixelops.gpu.execution.plan import Step
 from pixelops.gpu.kernels.conv_form import ConvProblem
-from pixelops.gpu.plan import Step
-from pixelops.gpu.trials import time_kernels
+from pixelops.gpu.planning.kernel_trials import time_kernels
 from pixelops.ops.core.views import Windows
 from tests.devices import poisoned_ops
 from tests.floor.support import NETWORK, check, feeds
@@ -84,7 +84,7 @@ def test_brief_plans_in_a_row_do_not_add_up(monkeypatch):
 
 def test_trials_of_kernels_go_in_pieces_too(monkeypatch):
     clock = Clock(monkeypatch, rate=1e9)
-    monkeypatch.setattr("pixelops.gpu.timing.WAKING_SECONDS", 0)
+    monkeypatch.setattr("pixelops.gpu.execution.timing.WAKING_SECONDS", 0)
     problem, resources = (
         ConvProblem(1, 16, 16, 256, 400, Windows((3, 3), (1, 1), (1, 1)), 1, True),
         clock.ops.engine.resources,

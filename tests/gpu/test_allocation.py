@@ -9,8 +9,8 @@ from benchmarks.graphs import build
 from pixelops import InferenceSession
 from pixelops.gl.limits import Limits
 from pixelops.gl.texture import CORNER, FLOAT16, FLOAT32, MARGIN, Spec
-from pixelops.gpu.allocation import assign
 from pixelops.gpu.kernels.library import CONV_KERNELS
+from pixelops.gpu.planning.allocation import assign
 from pixelops.runtime.profiling import steps_of
 from tests.devices import forcing, poisoned_ops
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from pixelops import DeviceError, GPUPixelOps
-from pixelops.gpu import checks
 from pixelops.gpu.kernels.conv import ConvKernel
+from pixelops.gpu.planning import checks
 from pixelops.support.tensor import constant
 from tests.devices import forcing, poisoned_ops
 

@@ -9,7 +9,7 @@ from pixelops import GPUPixelOps
 from pixelops.gpu.kernels.conv import ConvKernel
 from pixelops.gpu.kernels.conv_form import ConvProblem
 from pixelops.gpu.kernels.library import CONV_KERNELS
-from pixelops.gpu.layout import Block
+from pixelops.gpu.texels.layout import Block
 from pixelops.ops.core.views import Windows
 from pixelops.runtime.profiling import steps_of
 from pixelops.support.tensor import constant

@@ -9,9 +9,9 @@ import pytest
 from pixelops import GPUPixelOps, InferenceSession, InputError
 from pixelops.gl.compilations import Compilation
 from pixelops.gl.families import FAMILIES, NVIDIA, UNKNOWN, family_of
-from pixelops.gpu import growth
 from pixelops.gpu.kernels.conv import ConvKernel
 from pixelops.gpu.kernels.library import CONV_KERNELS, Library
+from pixelops.gpu.planning import growth
 from pixelops.runtime.profiling import steps_of
 from tests.devices import forcing, poisoned_ops
 from tests.floor.support import NETWORK, check, feeds

@@ -3,7 +3,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pixelops.gpu.index import Index, Variable, ravel, unravel
+from pixelops.gpu.texels.index import Index, Variable, ravel, unravel
 
 COUNTS = {"a": 3, "b": 4, "c": 50}
 

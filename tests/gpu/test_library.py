@@ -10,7 +10,7 @@ from benchmarks.graphs import GRAPHS, build
 from pixelops import GPUPixelOps, InferenceSession
 from pixelops.gl.families import NVIDIA
 from pixelops.gl.limits import Limits
-from pixelops.gpu.kernels.choice import Chooser, Layer
+from pixelops.gpu.kernels.chooser import Chooser, Layer
 from pixelops.gpu.kernels.conv_form import ConvProblem
 from pixelops.gpu.kernels.library import Library
 from pixelops.ops.core.views import Windows

@@ -7,7 +7,7 @@ from onnx import TensorProto, helper
 from pixelops import InferenceSession
 from pixelops.gpu.kernels import conv_writer
 from pixelops.gpu.kernels.conv import ConvKernel
-from pixelops.gpu.layout import Block
+from pixelops.gpu.texels.layout import Block
 from pixelops.runtime.profiling import steps_of
 from pixelops.support.errors import DeviceError, FallbackError
 from pixelops.support.tensor import constant

@@ -7,8 +7,8 @@ from PIL import Image
 from pixelops import FallbackError, Filter, InferenceSession, InputError
 from pixelops.gl.objects import Fence, Stopwatch
 from pixelops.gl.texture import Texture
-from pixelops.gpu.pace import Pace
-from pixelops.gpu.plan import Step
+from pixelops.gpu.execution.pace import Pace
+from pixelops.gpu.execution.plan import Step
 from pixelops.runtime.profiling import steps_of
 from tests.devices import poisoned_ops
 from tests.hosts.support import assert_same, expected, picture, write_model
@@ -77,7 +77,7 @@ def test_steps_keep_to_the_budget_and_split_only_long_draws(gpu, monkeypatch):
     spent, part = [], Step.part
     monkeypatch.setattr(Step, "part", lambda step, first, end: spent.append(end - first) or part(step, first, end))
     monkeypatch.setattr(Pace, "estimate", lambda _, step: step.strips)
-    monkeypatch.setattr("pixelops.gpu.pace.PIECE", 1e9)
+    monkeypatch.setattr("pixelops.gpu.execution.pace.PIECE", 1e9)
     session = InferenceSession(CHAIN, ops=gpu)
     session.start(feeds()).result()
     whole = spent.copy()
@@ -95,8 +95,8 @@ def test_steps_keep_to_the_budget_and_split_only_long_draws(gpu, monkeypatch):
 def test_on_hardware_a_prepared_job_never_waits_and_follows_the_gpus_speed(monkeypatch):
     ops = poisoned_ops()
     session, given = InferenceSession(HOST_STEP, ops=ops), {"x": random(4, 5, 5)}
-    monkeypatch.setattr("pixelops.gpu.timing.WAKING_SECONDS", 0)
-    monkeypatch.setattr("pixelops.gpu.pace.SHORTEST_SAMPLE", 1e-12)
+    monkeypatch.setattr("pixelops.gpu.execution.timing.WAKING_SECONDS", 0)
+    monkeypatch.setattr("pixelops.gpu.execution.pace.SHORTEST_SAMPLE", 1e-12)
     monkeypatch.setattr(Stopwatch, "seconds", lambda _, real=Stopwatch.seconds: None if real(_) is None else 100.0)
     ops.software = ops.engine.context.software = False
     session.prepare()
@@ -131,7 +131,7 @@ def test_a_loop_that_cannot_be_traced_holds_only_so_many_textures(gpu, monkeypat
         }>(count, "", x)
     }""")
     monkeypatch.setattr("pixelops.gpu.ops.LONGEST_BACKLOG", 1)
-    monkeypatch.setattr("pixelops.gpu.backlog.MOST_PLANS", 3)
+    monkeypatch.setattr("pixelops.gpu.execution.backlog.MOST_PLANS", 3)
     given = {"x": random(4, 4), "count": np.array(20)}
     job = InferenceSession(model, ops=gpu).start(given)
     while not job.step(0):

@@ -4,7 +4,8 @@ from collections import Counter
 
 import numpy as np
 
-from pixelops.gpu import draws, resources
+from pixelops.gpu.execution import resources
+from pixelops.gpu.planning import draws
 from tests.ops.graph import Graph, f32, i64
 
 

@@ -10,7 +10,7 @@ import onnx
 import pytest
 
 from pixelops import GPUPixelOps, InferenceSession, register_operator
-from pixelops.gpu import selection
+from pixelops.gpu.planning import best_plan as selection
 from pixelops.ops.custom import CUSTOM_OPERATORS
 from pixelops.support import disk_cache
 from pixelops.support.disk_cache import DiskCache

@@ -138,7 +138,7 @@ class ShapeOps(CPUOps):
 
         def slide(place: Placement) -> Placement:
             at = place.axis - first
-            return place.padded(*pads[at]).sampled(shape[place.axis], windows.strides[at], 0, windows.spans[at] - 1)
+            return place.padded(*pads[at]).sampled(shape[2 + at], windows.strides[at], 0, windows.spans[at] - 1)
 
         return shape, self._along(x, range(first, x.ndim), slide)
 
@@ -170,7 +170,7 @@ class ShapeOps(CPUOps):
             case Expand():
                 return self._merge(shape, [x], [placements_of(x)])
             case Windows():
-                return self._slide(x, view, ((0, 0),) * len(view.size))[1]
+                return self._slide(x, 1, view, ((0, 0),) * len(view.size))[1]
 
     def _map(self, formula: Formula, operands: Sequence[Tensor], dtype: np.dtype) -> Tensor:
         if _fixed(*operands):

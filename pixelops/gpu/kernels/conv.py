@@ -8,15 +8,15 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
+from pixelops.gpu.codegen.reader import Reader
+from pixelops.gpu.graph.node import Constant, Conv, Node, constant_node, copy_node, view_node
 from pixelops.gpu.kernels import conv_counts
 from pixelops.gpu.kernels.conv_form import TWICE, ConvForm, ConvProblem, enlarged_source
 from pixelops.gpu.kernels.conv_writer import ConvWriter
 from pixelops.gpu.kernels.costs import Counts
 from pixelops.gpu.kernels.interface import Launch, Mesh, NewInput, Read
 from pixelops.gpu.kernels.operands import Packer
-from pixelops.gpu.layout import SINGLE, Block, Packed
-from pixelops.gpu.node import Constant, Conv, Node, constant_node, copy_node, view_node
-from pixelops.gpu.reader import Reader
+from pixelops.gpu.texels.layout import SINGLE, Block, Packed
 from pixelops.ops.core.views import Pad
 from pixelops.support.sizes import ceil_div
 

@@ -8,7 +8,7 @@ import math
 
 from pixelops.gpu.kernels.conv_form import ConvForm, ConvProblem
 from pixelops.gpu.kernels.costs import Counts
-from pixelops.gpu.layout import LONGEST_LINE, SINGLE, SLICES, Block
+from pixelops.gpu.texels.layout import LONGEST_LINE, SINGLE, SLICES, Block
 from pixelops.support.sizes import ceil_div
 
 RESULT_OPERATIONS = 8  # to finish a texel, or to combine one of Winograd's further sums

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from pixelops.gl.limits import Limits
+from pixelops.gpu.graph.node import Constant, Node, rearranged, view_node
 from pixelops.gpu.kernels.taps import Taps, WinogradWeights, taps_of
-from pixelops.gpu.layout import SINGLE, SLICES, Block, fits
-from pixelops.gpu.node import Constant, Node, rearranged, view_node
+from pixelops.gpu.texels.layout import SINGLE, SLICES, Block, fits
 from pixelops.ops.core.views import Pad, Permute, Repeat, Reshape, Slice, Windows
 from pixelops.support.sizes import ceil_div, counted, hint, same, typical
 

@@ -7,13 +7,13 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
-from pixelops.gpu.index import ZERO, Index
+from pixelops.gpu.codegen.reader import Reader
+from pixelops.gpu.codegen.skeletons import Holes, follow
+from pixelops.gpu.graph.node import Node, Parts
 from pixelops.gpu.kernels.conv_form import ConvForm, ConvProblem
 from pixelops.gpu.kernels.taps import Terms
-from pixelops.gpu.layout import SINGLE, Packed
-from pixelops.gpu.node import Node, Parts
-from pixelops.gpu.reader import Reader
-from pixelops.gpu.skeletons import Holes, follow
+from pixelops.gpu.texels.index import ZERO, Index
+from pixelops.gpu.texels.layout import SINGLE, Packed
 from pixelops.ops.core.views import View
 
 LONGEST_UNROLLED = 3_200  # multiply-adds

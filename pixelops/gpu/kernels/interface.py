@@ -9,11 +9,11 @@ from typing import Any, Protocol
 import numpy as np
 
 from pixelops.gl.limits import Limits
+from pixelops.gpu.codegen.reader import Reader
+from pixelops.gpu.graph.node import Node, Product
 from pixelops.gpu.kernels.costs import Counts
 from pixelops.gpu.kernels.operands import Packer
-from pixelops.gpu.layout import Block, Packed
-from pixelops.gpu.node import Node, Product
-from pixelops.gpu.reader import Reader
+from pixelops.gpu.texels.layout import Block, Packed
 from pixelops.support.tensor import Shape
 
 Mesh = Sequence[np.ndarray]  # an array of indices for each axis; they broadcast against one another

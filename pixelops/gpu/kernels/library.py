@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from pixelops.gl.families import LLVMPIPE
 from pixelops.gl.limits import Limits
+from pixelops.gpu.graph.node import Node
 from pixelops.gpu.kernels import costs
 from pixelops.gpu.kernels.conv import ConvKernel
 from pixelops.gpu.kernels.conv_form import POINT, THREE, ConvProblem
@@ -16,8 +17,7 @@ from pixelops.gpu.kernels.interface import Kernel, Problem
 from pixelops.gpu.kernels.matmul import MatMulKernel
 from pixelops.gpu.kernels.measured import MEASURED
 from pixelops.gpu.kernels.taps import PLANES
-from pixelops.gpu.layout import SINGLE, SLICES, Block
-from pixelops.gpu.node import Node
+from pixelops.gpu.texels.layout import SINGLE, SLICES, Block
 from pixelops.support.lru import Lru
 from pixelops.support.sizes import ceil_div
 

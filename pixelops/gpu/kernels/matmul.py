@@ -11,16 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from pixelops.gl.limits import Limits
-from pixelops.gpu.index import Index, broadcast
+from pixelops.gpu.codegen.reader import Reader
+from pixelops.gpu.codegen.skeletons import Holes, follow
+from pixelops.gpu.graph.node import Constant, MatMul, Node
 from pixelops.gpu.kernels import conv_counts
 from pixelops.gpu.kernels.conv_form import POINT, ConvForm, ConvProblem
 from pixelops.gpu.kernels.costs import Counts
 from pixelops.gpu.kernels.interface import Launch, Mesh, NewInput, Read
 from pixelops.gpu.kernels.operands import Packer
-from pixelops.gpu.layout import SINGLE, Block, Packed
-from pixelops.gpu.node import Constant, MatMul, Node
-from pixelops.gpu.reader import Reader
-from pixelops.gpu.skeletons import Holes, follow
+from pixelops.gpu.texels.index import Index, broadcast
+from pixelops.gpu.texels.layout import SINGLE, Block, Packed
 from pixelops.support.sizes import hint, is_open, most, settled, typical
 
 LONGEST_PRODUCT = 4096  # a longer inner axis is cut up, and the pieces are added

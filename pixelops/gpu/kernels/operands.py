@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pixelops.gpu.node import TRANSFER, Concat, Node, Parts, copy_node, view_node
-from pixelops.gpu.packing import axis_after
+from pixelops.gpu.graph.node import TRANSFER, Concat, Node, Parts, copy_node, view_node
+from pixelops.gpu.texels.packing import axis_after
 from pixelops.ops.core.primitives import Formula
 from pixelops.ops.core.views import Pad, Repeat, Slice
 from pixelops.support.sizes import is_open, same

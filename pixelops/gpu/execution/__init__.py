@@ -1,0 +1,1 @@
+"""Plans, and what it takes to run them on a context."""

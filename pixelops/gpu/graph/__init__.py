@@ -1,0 +1,1 @@
+"""The work that has been recorded and not yet drawn."""

@@ -1,0 +1,1 @@
+"""Where elements lie in textures, and the text that finds them."""
