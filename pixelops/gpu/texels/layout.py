@@ -310,6 +310,7 @@ class Packed:
     def texels(self, position: Sequence[np.ndarray]) -> tuple[np.ndarray, ...]:
         """What `locate` does in a shader, for arrays of indices: the column, row, layer and lane of each element."""
         zero = np.zeros((), int)
+        position = position or [zero]  # a scalar
         *batch, y, x = (zero, zero, *position[: self.axis], *position[self.axis + 1 :])[-len(self._others) :]
         slice_, lane = np.divmod(position[self.axis], 4)
         cell, within = zip(*map(np.divmod, (slice_, y, x), self.block), strict=True)
