@@ -135,7 +135,8 @@ class Library:
         return (
             not self._slowness
             or not isinstance(kernel, ConvKernel)
-            or kernel in self._slowness[p.windows.size == POINT.size]
+            # A depthwise layer reads a window for each slice, so with all of them written out it spills.
+            or (kernel in self._slowness[p.windows.size == POINT.size] and not (p.depthwise and kernel.unrolled))
         )
 
     def pieces(self, p: ConvProblem) -> int:

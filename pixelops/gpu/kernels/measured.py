@@ -50,10 +50,10 @@ MEASURED = {
     ),
     "intel": Measured(
         windows={
-            "block 2x1x4 by rows": 56,
             "block 1x2x2": 56,
             "block 3x1x2 by rows": 70,
             "block 1x1x4 by rows": 84,
+            "block 2x1x4 by rows": 107,  # inside a real model; alone it takes half that
             "texture 1x1x4 by rows": 98,
             "texture 1x1x1 by taps": 414,
             "texture 1x1x4 by taps": 644,
