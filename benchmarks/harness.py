@@ -21,7 +21,7 @@ from pixelops.filters.recipes.catalogue import find_model
 from pixelops.gpu.execution.timing import seconds
 from pixelops.gpu.ops import GPUPixelOps
 from pixelops.runtime.device import shared_gpu
-from pixelops.runtime.profiling import Ceilings, Meter, StepTime, step_lines, steps_of, time_steps
+from pixelops.runtime.profiling import Ceilings, Meter, StepTime, as_if_repeated, step_lines, steps_of, time_steps
 from pixelops.runtime.session import InferenceSession
 
 TOLERANCES = {"fp32": 1e-4, "fp16": 1e-2}  # of the largest output
@@ -173,6 +173,7 @@ def fresh_ops(precision: str = "fp32", *, own_programs: bool = False) -> Iterato
 
 
 def replay_of(session: InferenceSession, case: Case) -> Callable[[], list]:
+    as_if_repeated(session, case.feeds)
     tensors = {name: session.ops.tensor(x) for name, x in case.feeds.items()}
     return functools.partial(session.run_tensors, None, tensors)
 

@@ -48,8 +48,8 @@ def with_arrays(bench: Bench, name: str) -> Row:
     case = bench.graph(name) if name in GRAPHS else upscale2x(*bench.size(720, 1280))
     with fresh_ops() as ops:
         session = InferenceSession(case.model, ops=ops)
-        run = partial(session.run, None, case.feeds)
-        whole, draws = bench.ms(run, ops.finish), bench.ms(replay_of(session, case), ops.finish)
+        run, work = partial(session.run, None, case.feeds), replay_of(session, case)
+        whole, draws = bench.ms(run, ops.finish), bench.ms(work, ops.finish)
         transfers = bare_transfers(bench, ops, *case.feeds.values(), *run())
     ratio = whole / (draws + transfers)
     return {"run ms": whole, "draws ms": draws, "transfers ms": transfers, "ratio": ratio} | verdict(ratio, most=1.3)

@@ -16,6 +16,7 @@ from benchmarks.tables import Row, verdict
 from pixelops import GPUPixelOps, InferenceSession
 from pixelops.gpu.kernels.conv import ConvKernel
 from pixelops.gpu.texels.layout import Block
+from pixelops.runtime.profiling import as_if_repeated
 
 Define = Callable[[Builder], str]
 Shape = tuple[int, ...]
@@ -182,6 +183,7 @@ def run_alone(bench: Bench, name: str, kernel: ConvKernel | None = None) -> Row:
         session = InferenceSession(case.model, ops=ops, strict=True)
         if bench.prepare == "all":
             session.prepare()
+        as_if_repeated(session, case.feeds)
         # A convolution has its input laid out to suit it, by a first draw that a graph would not need.
         work = partial(session.run_tensors, None, {"input": ops.tensor(x) if convolves else ops.abs(ops.tensor(x))})
         y = work()[0].numpy()

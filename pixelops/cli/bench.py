@@ -39,6 +39,7 @@ def run(args: argparse.Namespace) -> int:
     from pixelops.filters.recipes.catalogue import find_model
     from pixelops.gpu.execution.timing import seconds, wake
     from pixelops.runtime.device import choose_ops
+    from pixelops.runtime.profiling import as_if_repeated
     from pixelops.runtime.session import InferenceSession
 
     if args.shaders and (args.device == "cpu" or args.shaders.exists()):
@@ -54,6 +55,8 @@ def run(args: argparse.Namespace) -> int:
         session.prepare(shapes)
     session.run(None, feeds)
     first = time.perf_counter() - start
+    as_if_repeated(session, feeds)
+    session.run(None, feeds)
     wake(lambda: session.run(None, feeds))
     each = seconds(lambda: session.run(None, feeds), ops.finish)
 

@@ -36,6 +36,11 @@ class Efforts:
                 del self.special[min(self.special, key=lambda shapes: self.special[shapes].timed)]
             self._remember(self.usual, self.special)
 
+    def favour(self, shapes: Hashable) -> None:
+        """Give a size that comes often a plan of its own."""
+        if shapes not in self.special:
+            self.set(shapes, Effort(max(self.usual.seconds, USUAL.seconds), fixed=True))
+
     def of(self, shapes: Hashable, *, may_plan: bool) -> Effort:
         if shapes in self.special:
             return self.special[shapes]
@@ -43,7 +48,7 @@ class Efforts:
         ended = seconds >= LONG_SECONDS or (seconds >= SECONDS and self._total_runs >= RUNS)
         if may_plan and ended and self._runs[shapes] >= REPEATS:
             if self._seconds[shapes] >= SHARE * seconds:
-                self.set(shapes, Effort(max(self.usual.seconds, USUAL.seconds), fixed=True))
+                self.favour(shapes)
             elif self.usual.general:
                 self.usual = USUAL
                 self._remember(self.usual, self.special)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from pixelops.gpu.execution.plan import Step
 from pixelops.gpu.execution.pool import TexturePool
 from pixelops.gpu.execution.timing import seconds, wake
 from pixelops.gpu.ops import GPUPixelOps
+from pixelops.runtime.replay import Replayer
+from pixelops.runtime.session import InferenceSession
 
 CEILING_FLOPS = 2 * 16 * 16 * 8 * 4  # in one fragment of ceiling.frag
 AWAKE = 0.9  # of the ceiling
@@ -106,6 +108,14 @@ def compiling_only(precision: str) -> Iterator[tuple[GPUPixelOps, Compilations]]
         yield GPUPixelOps(precision=precision, pool=TexturePool(context)), context.compilations
     finally:
         context.close()
+
+
+def as_if_repeated(session: InferenceSession, feeds: Mapping[str, Any]) -> None:
+    """Go straight to the plan that a few seconds of runs on these feeds would earn, which is the one to time."""
+    accepted = session._accept(feeds, copy=False)
+    for to_host in (True, False):
+        if isinstance(runner := session._runner(None, accepted, to_host), Replayer):
+            runner.favour(accepted)
 
 
 @contextmanager

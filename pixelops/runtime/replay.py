@@ -95,6 +95,9 @@ class Replayer:
         """Say that runs will take about this long in all, so that the first plan is worth as much compiling."""
         self.efforts.expect(seconds)
 
+    def favour(self, feeds: Mapping[str, Value]) -> None:
+        self.efforts.favour(_shapes(feeds))
+
     def start(self, feeds: Mapping[str, Value]) -> Job[list[Value]]:
         with self.ops.engine.context:
             feeds = self._realised(feeds)  # now: others may read these before the job has run
@@ -148,9 +151,8 @@ class Replayer:
             effort = effort._replace(fixed=True)  # textures that are arranged for other sizes may take more room
             results = yield from self._chain(feeds, (effort, shapes), plans)
             efforts.set(shapes, effort)
-        if (
-            traces == self.traces and not effort.fixed
-        ):  # the GPU may still be at it, but not for longer than between runs
+        if traces == self.traces and not effort.fixed:
+            # The GPU may still be at it, but not for longer than between runs.
             drawing = min(sum(plan.seconds for plan in plans if plan.steps), start - self._last_start)
             efforts.count(shapes, max(time.perf_counter() - start, drawing))
         self._last_start = start
