@@ -22,7 +22,7 @@ from pixelops.batch.pipeline import Pipeline, Work
 from pixelops.batch.run import filter_files
 from pixelops.batch.survey import Batch
 from pixelops.batch.tasks import Settings
-from pixelops.support.horizon import PREPARED, expecting
+from pixelops.support.effort import PREPARED
 from pixelops.support.read_ahead import THREADS, ahead
 
 TARGET = 1.25
@@ -80,10 +80,10 @@ def photo_stages(apply: Filter, source: Path, target: Path) -> dict[str, tuple[f
         return ahead(pipeline.decode, tasks, lambda task: task.extent.pixels)
 
     times, works = {"decode": timed(lambda: drain(decoded()))}, list(decoded())
-    with expecting(PREPARED):
-        for work in works[-WARM_PHOTOS:]:  # compiles
-            apply(work.picture.frames[0].pixels)
-        times["device"] = timed(lambda: drain(map(pipeline.filter, works)))
+    apply.expect(PREPARED.seconds)
+    for work in works[-WARM_PHOTOS:]:  # compiles
+        apply(work.picture.frames[0].pixels)
+    times["device"] = timed(lambda: drain(map(pipeline.filter, works)))
     return times | {"encode": timed(lambda: drain(ahead(pipeline.encode, works, Work.pixels)))}
 
 
@@ -96,8 +96,8 @@ def video_stages(apply: Filter, source: Path, target: Path) -> dict[str, tuple[f
     with source.open("rb") as file, contextlib.closing(Reader(file, task.content.demuxer, settings.span)) as reader:
         times = {"decode": timed(lambda: drain(reader.items()))}
         shots = list(itertools.islice(reader.items(), PERIOD))  # one period stands for all, which saves gigabytes
-        with expecting(PREPARED):
-            results = [apply(shot.pixels) for shot in shots]
+        apply.expect(PREPARED.seconds)
+        results = [apply(shot.pixels) for shot in shots]
         turns = [(number, number % len(shots)) for number in range(reader.videos[0].frames)]
         times["device"] = timed(lambda: drain(apply(shots[place].pixels) for _, place in turns))
 

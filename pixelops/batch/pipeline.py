@@ -16,7 +16,6 @@ from pixelops.filters.filter import Filter
 from pixelops.media.failures import concerning
 from pixelops.media.frames import Frame, Picture, Progress
 from pixelops.support.errors import PixelOpsError
-from pixelops.support.horizon import expecting
 from pixelops.support.read_ahead import THREADS, ahead
 
 LEAST_SECONDS, SECONDS_PER_PIXEL = 0.4, 2e-7
@@ -65,9 +64,9 @@ class Pipeline:
     def estimate_seconds(self, tasks: Sequence[Task]) -> float:
         """That of the slower of the device and the encoders. The device is timed on one size, which costs a little."""
         size = sorted((task.extent for task in tasks), key=lambda size: size.width * size.height)[len(tasks) // 2]
-        horizon = _horizon(sum(task.extent.pixels for task in tasks))
+        self.apply.expect(_horizon(sum(task.extent.pixels for task in tasks)))  # it compiles what the batch will use
         try:
-            with self._device_lock, expecting(horizon):  # so that it compiles only what the batch will use
+            with self._device_lock:
                 seconds = self.apply.estimate_seconds((size.width, size.height))
             height, width, _ = self.apply.result_shape((size.height, size.width, 3))
         except PixelOpsError:  # reported when that file's turn comes
@@ -78,7 +77,8 @@ class Pipeline:
 
     def run(self, tasks: Iterable[Task], pixels: int, progress: Progress) -> Generator[Outcome, None, None]:
         """`pixels` is about how many the tasks have in all."""
-        done, horizon = 0, _horizon(pixels)
+        done = 0
+        self.apply.expect(_horizon(pixels))
 
         def advance(before: int, size: int, part: float) -> None:
             progress((before + part * size) / pixels)
@@ -87,8 +87,7 @@ class Pipeline:
             nonlocal done
             report = partial(advance, done, work.task.extent.pixels)
             done += work.task.extent.pixels
-            with expecting(horizon):
-                self.filter(work, report)
+            self.filter(work, report)
             report(1.0)
             return work
 

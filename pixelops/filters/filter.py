@@ -27,6 +27,7 @@ from pixelops.media.frames import Progress
 from pixelops.media.pictures import filter_image
 from pixelops.runtime.device import choose_ops
 from pixelops.support.errors import InputError
+from pixelops.support.stages import run_through
 from pixelops.support.tensor import Shape, Tensor
 
 Model = str | os.PathLike[str]
@@ -69,6 +70,7 @@ class Filter:
             self.options.mask, {each.name: each.inputs.mask_input for each in self._networks if each.inputs.mask_input}
         )
         self._chain = self._chain_of([transform_for(self.ops, each, self.options) for each in self._networks])
+        self._expected = 0.0
         self._lives: dict[Chain, Any] = {}
 
     def __reduce__(self) -> tuple[Callable[[], Filter], tuple[()]]:
@@ -105,11 +107,12 @@ class Filter:
 
     def apply(self, colours: Tensor, alpha: Tensor | None = None) -> tuple[Tensor, Tensor | None]:
         """Filter whole NCHW float32 tensors in 0..1, without reading back or waiting."""
-        mask = self._masks.for_picture(None, colours.shape[2:])
-        nchw = self._chain.apply(
-            join_alpha(self.ops, colours, alpha), mask=mask, sharp_alpha=self.options.alpha == "model"
-        )
-        return split_alpha(self.ops, nchw)
+        given = self._given(None, None)(colours.shape[2:]) | {"sharp_alpha": self.options.alpha == "model"}
+        return split_alpha(self.ops, run_through(self._chain.apply(join_alpha(self.ops, colours, alpha), **given)))
+
+    def expect(self, seconds: float) -> None:
+        """Say that about this much work is coming, so that its first picture is worth as much compiling."""
+        self._expected = float(seconds)
 
     def prepare(self, size: tuple[int, int]) -> None:
         """Compile and allocate now for many pictures of `(width, height)`."""
@@ -123,7 +126,7 @@ class Filter:
 
     def estimate_seconds(self, size: tuple[int, int]) -> float:
         """About how long a picture of `(width, height)` takes, from timing smaller ones."""
-        return self._chain.estimate_seconds(*checked_size(size), mask=self._masks.sample)
+        return self._chain.estimate_seconds(*checked_size(size), mask=self._masks.sample, expected=self._expected)
 
     def _filter(
         self,
@@ -160,7 +163,8 @@ class Filter:
         """What a call gives its models besides a picture of some shape, as fields of `Run`."""
 
         def given(shape: Shape) -> dict[str, Any]:
-            return {"mask": self._masks.for_picture(mask, shape), "quantization": quantization, **state}
+            found = self._masks.for_picture(mask, shape)
+            return {"mask": found, "quantization": quantization, "expected": self._expected, **state}
 
         return given
 

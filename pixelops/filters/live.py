@@ -21,7 +21,7 @@ from pixelops.media.frames import has_alpha
 from pixelops.runtime.job import Job
 from pixelops.runtime.replay import FunctionReplayer
 from pixelops.support.errors import InputError
-from pixelops.support.stages import Stages, resumable, run_through
+from pixelops.support.stages import Stages, run_through
 from pixelops.support.tensor import Shape, Tensor
 
 if TYPE_CHECKING:
@@ -100,7 +100,7 @@ class Live:
 
     def _filtered(self, source: Tensor, given: dict[str, Any], dtype: np.dtype | None) -> Stages[Tensor]:
         if not (self._on_gpu and self._replayable) or given["quantization"]:
-            return (yield from resumable(lambda: _apply(self._chain, dtype, given, source)))
+            return (yield from _apply(self._chain, dtype, given, source))
         (result,) = yield from self._replayer(dtype, given["sharp_alpha"]).delivered({"x": source})
         return result
 
@@ -124,7 +124,7 @@ def _to_host(filtered: Stages[Tensor], dtype: np.dtype, finish: Callable[[np.nda
     return finish((yield from filtered).numpy().astype(dtype, copy=False))
 
 
-def _apply(chain: Chain, dtype: np.dtype | None, given: dict[str, Any], source: Tensor) -> Tensor:
+def _apply(chain: Chain, dtype: np.dtype | None, given: dict[str, Any], source: Tensor) -> Stages[Tensor]:
     """Pixels of `dtype`, or NCHW if that is None."""
-    nchw = chain.apply(to_nchw(chain.ops, source), **given)
+    nchw = yield from chain.apply(to_nchw(chain.ops, source), pausing=True, **given)
     return nchw if dtype is None else to_pixels(chain.ops, nchw, dtype)

@@ -33,9 +33,8 @@ from pixelops.runtime.variants import Bound, Variants
 from pixelops.support.collector import collector_paused
 from pixelops.support.effort import PREPARED, USUAL, Effort
 from pixelops.support.errors import DeviceMemoryError
-from pixelops.support.horizon import HORIZON
 from pixelops.support.lru import Lru
-from pixelops.support.stages import Stages, complete, resumable, run_through
+from pixelops.support.stages import Stages, run_through
 from pixelops.support.tensor import HostTensor, Tensor
 
 MOST_CHANNELS = 4  # in a feed whose open axes nobody has declared, a size up to this is taken to be fixed
@@ -89,7 +88,7 @@ class Replayer:
 
     def run(self, feeds: Mapping[str, Value]) -> list[Value]:
         with self.ops.engine.context:
-            return (run_through if TRACE.get() else complete)(self.stages(feeds))
+            return run_through(self.stages(feeds))
 
     def expect(self, seconds: float) -> None:
         """Say that runs will take about this long in all, so that the first plan is worth as much compiling."""
@@ -140,7 +139,7 @@ class Replayer:
         engine.check_open()
         # A game would rather wait at its first frame than at some later one.
         in_game = engine.backlog is not None or isinstance(engine.context, Guest)
-        efforts.expect(max(HORIZON.get(), USUAL.seconds * in_game))
+        efforts.expect(USUAL.seconds * in_game)
         shapes, traces, start = _shapes(feeds), self.traces, time.perf_counter()
         effort, feeds = efforts.of(shapes, may_plan=not in_game), self._realised(feeds)
         try:
@@ -280,20 +279,18 @@ def _shapes(feeds: Mapping[str, Value]) -> Hashable:
 
 class _Call(GraphNode):
     def run(self, ops: Any, values: Mapping[str, Value]) -> Sequence[Value]:
-        return [self.compute(values["x"])]
+        return [run_through(self.compute(values["x"]))]
 
 
 class FunctionReplayer(Replayer):
-    """Traces a pure function of one tensor, with the sessions that it runs, into a single plan.
+    """Traces the stages of a pure function of one tensor, with the graphs that they run, into a single plan.
 
-    Its feed is named "x". If it needs values, it is called each time.
+    Its feed is named "x". If they need values, they are run each time.
     """
 
-    def __init__(self, ops: GPUPixelOps, function: Callable[[Tensor], Tensor], to_host: bool) -> None:
+    def __init__(self, ops: GPUPixelOps, function: Callable[[Tensor], Stages[Tensor]], to_host: bool) -> None:
         call = _Call("", "", ("x",), ("y",), function)
         super().__init__(ops, Graph(call.inputs, (call,), call.outputs, {}), call.outputs, to_host)
 
     def _run_alone(self, node: GraphNode, scope: Mapping[str, Value]) -> Stages[Sequence[Value]]:
-        if self.ops.engine.backlog is None:
-            return node.run(self.ops, scope)
-        return (yield from resumable(lambda: node.run(self.ops, scope)))
+        return [(yield from node.compute(scope["x"]))]

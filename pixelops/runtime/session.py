@@ -22,7 +22,7 @@ from pixelops.runtime.device import choose_ops
 from pixelops.runtime.job import Job
 from pixelops.support.errors import FallbackError, InputError
 from pixelops.support.lru import Lru
-from pixelops.support.stages import Stages, complete
+from pixelops.support.stages import Stages, run_through
 from pixelops.support.tensor import Shape, Tensor, is_float
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class Interpreter:
         self._ops, self._graph = ops, graph
 
     def run(self, feeds: dict[str, Value]) -> list[Value]:
-        return complete(self._graph.stages(self._ops, feeds))
+        return run_through(self.stages(feeds))
 
     def stages(self, feeds: dict[str, Value]) -> Stages[list[Value]]:
         return self._graph.stages(self._ops, feeds)

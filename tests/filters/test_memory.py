@@ -44,7 +44,7 @@ def test_three_times_the_input_plus_the_output(cpu, tmp_path, monkeypatch, names
         """What NumPy needs for a tile stands for textures, and does not count."""
         held.append(tracemalloc.get_traced_memory()[1])
         try:
-            return values(*arguments)
+            return (yield from values(*arguments))
         finally:
             tracemalloc.reset_peak()
 

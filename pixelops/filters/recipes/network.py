@@ -20,7 +20,7 @@ from pixelops.filters.recipes.catalogue import Found
 from pixelops.filters.recipes.colours import rescaled, swap_red_and_blue
 from pixelops.filters.recipes.conventions import UNIT, Choice, Conventions, GuessWarning
 from pixelops.filters.recipes.ends import End
-from pixelops.filters.recipes.inputs import TAKEN, state_pairs
+from pixelops.filters.recipes.inputs import TAKEN, parsed, state_pairs
 from pixelops.filters.recipes.nodes import function_node
 from pixelops.filters.recipes.options import Options
 from pixelops.filters.recipes.probe import checked, probe_picture
@@ -51,7 +51,7 @@ class Network:
         stated = self.recipe.options
         self.weight_bytes = model.weight_bytes
         self.cutout = bool(stated.cutout if flags.cutout is None else flags.cutout)
-        given = stated.input_values | flags.input_values
+        self._given = given = stated.input_values | flags.input_values
         self._state = state_pairs(model, stated.state_outputs | flags.state_outputs, given)
         try:
             self.inputs, size, values = Binder(model, self.recipe, given, self._state, self.enter).bind()
@@ -82,6 +82,15 @@ class Network:
     def trace(self, graph: Graph, channels: int, size: Size) -> ShapeTrace:
         """Of `graph`, which has this model's further inputs."""
         return trace_shapes(graph, channels, size, self.inputs.further)
+
+    def identity(self) -> str | None:
+        """Text that only networks with the same graph and the same ends share. A picture as an input has none."""
+        values = {name: parsed(name, value) for name, value in self._given.items()}
+        if not self._model.fingerprint or not all(isinstance(x, str | np.ndarray) for x in values.values()):
+            return None
+        exact = {name: x if isinstance(x, str) else (x.shape, x.dtype.str, x.tobytes()) for name, x in values.items()}
+        ends = self.source, self.result, self.conventions, self.geometry, self.cutout, self.classes, self.keeps_opaque
+        return repr((self._model.fingerprint.digest, self.recipe, self.built_in, exact, self._state, ends))
 
     def work_size(self, shape: Sequence[int]) -> Size:
         """The height and width at which it is to see a picture of this shape."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -21,12 +21,11 @@ from pixelops.filters.tiling.resampling import Resampler
 from pixelops.filters.tiling.runner import Run
 from pixelops.filters.tiling.seams import Disagreement, Seams
 from pixelops.filters.tiling.tiled_model import TiledModel
-from pixelops.filters.tiling.transform import Transform
+from pixelops.filters.tiling.transform import Transform, Way
 from pixelops.media.frames import strips
 from pixelops.support.errors import DeviceMemoryError
+from pixelops.support.stages import Stages, run_through
 from pixelops.support.tensor import Shape, Tensor
-
-Way = Callable[[Raster, "np.dtype | None", Run], Raster]
 
 MAIN_MEMORY_SHARE = 0.5  # of what is free
 QUICK_WORK = 3e11  # NumPy does this much in several seconds
@@ -46,6 +45,7 @@ class AnySize(Transform):
         self._model = TiledModel(ops, network, strength)
         self._on_host = TiledModel(HOST, network, strength) if ops.device_type == "gpu" else self._model
         self._carrier = Carrier(ops, network)
+        self._resample, self._bring_back = Resampler(ops), Resampler(ops, nearest_neighbour=network.classes)
 
     def result_shape(self, shape: Shape) -> Shape:
         return self._model.result_shape(shape)
@@ -70,21 +70,21 @@ class AnySize(Transform):
             return None
         return max(overlap) + geometry.multiple, geometry.multiple
 
-    def __call__(self, picture: Raster, dtype: np.dtype | None, run: Run) -> Raster:
+    def stages(self, picture: Raster, dtype: np.dtype | None, run: Run) -> Stages[Raster]:
         if run.budget == math.inf and not self._geometry.baked:
-            return self._wrapped(self._model.whole, picture, dtype, run, cut=False)
+            return (yield from self._wrapped(self._model.whole, picture, dtype, run, cut=False))
         shape = shape_of(picture)
         tiles = self._model.layout(shape, run).tiles
         if not any(tiles.fades):
-            return self._wrapped(self._model.in_tiles, picture, dtype, run, cut=tiles.total > 1)
+            return (yield from self._wrapped(self._model.in_tiles, picture, dtype, run, cut=tiles.total > 1))
         for way in self._ways(shape, run):
             try:
-                return way(picture, dtype, run)
+                return (yield from way(picture, dtype, run))
             except Disagreement:
                 pass
             except DeviceMemoryError:
                 self._ops.reset_allocator()
-        return self._reduced(picture, dtype, run)
+        return (yield from self._reduced(picture, dtype, run))
 
     # A model that tiles cannot follow
 
@@ -108,17 +108,17 @@ class AnySize(Transform):
         else:
             yield from (*drawn, *computed, *faded)
 
-    def _whole(self, model: TiledModel, picture: Raster, dtype: np.dtype | None, run: Run) -> Raster:
-        result = self._wrapped(model.whole, picture, dtype, run, cut=False)
+    def _whole(self, model: TiledModel, picture: Raster, dtype: np.dtype | None, run: Run) -> Stages[Raster]:
+        result = yield from self._wrapped(model.whole, picture, dtype, run, cut=False)
         run.report(self.work(shape_of(picture), run))
         return result
 
-    def _faded(self, picture: Raster, dtype: np.dtype | None, run: Run) -> Raster:
+    def _faded(self, picture: Raster, dtype: np.dtype | None, run: Run) -> Stages[Raster]:
         """Cross-faded tiles, if all neighbours agree. Once they have not, a stream stays without, or would flicker."""
         if isinstance(picture, Tensor) or dtype is None:  # nothing may be read back
             if not self._agrees_on_the_probe:
                 raise Disagreement
-            return self._wrapped(self._model.in_tiles, picture, dtype, run, cut=True)
+            return (yield from self._wrapped(self._model.in_tiles, picture, dtype, run, cut=True))
         run.kept[self] = "disagreed"
         if self in run.remembered:
             raise Disagreement
@@ -128,9 +128,8 @@ class AnySize(Transform):
 
     def _compared(self, model: TiledModel, picture: Raster, dtype: np.dtype, run: Run) -> np.ndarray:
         seams = Seams(enlarging=self._geometry.scale > 1)
-        result = np.asarray(
-            self._wrapped(partial(model.in_tiles, compare=seams.compare), picture, dtype, run, cut=True)
-        )
+        way = partial(model.in_tiles, compare=seams.compare)
+        result = np.asarray(run_through(self._wrapped(way, picture, dtype, run, cut=True)))
         seams.check()
         return result
 
@@ -142,7 +141,7 @@ class AnySize(Transform):
             return self._compared(self._on_host, pixels, pixels.dtype, Run(math.inf)).size > 0
         return False
 
-    def _reduced(self, picture: Raster, dtype: np.dtype | None, run: Run) -> Raster:
+    def _reduced(self, picture: Raster, dtype: np.dtype | None, run: Run) -> Stages[Raster]:
         shape, geometry, network = shape_of(picture), self._geometry, self._network
         if geometry.baked:
             size = (geometry.size[0] - 2 * geometry.lead(0), geometry.size[1] - 2 * geometry.lead(1))
@@ -158,37 +157,36 @@ class AnySize(Transform):
                 stacklevel=2,
             )
         run.report(self.work(shape, run))
+        height, width, _ = self.result_shape(shape)
         if network.is_map or geometry.scale < 1:
-            resample = Resampler(self._ops, nearest_neighbour=network.classes)
-            small = self._model.whole(Resampler(self._ops)(picture, size, run.between, run), run.between, run)
-            height, width, _ = self.result_shape(shape)
-            return resample(small, (height, width), dtype, run)
+            small = yield from self._resample.stages(picture, size, run.between, run)
+            small = yield from self._model.whole(small, run.between, run)
+            return (yield from self._bring_back.stages(small, (height, width), dtype, run))
         detailed = picture
         if geometry.scale > 1 and not network.inputs.state:  # tiles give the detail, and the reduced picture the tones
-            detailed = self._wrapped(
+            detailed = yield from self._wrapped(
                 self._model.in_tiles, picture, run.between, replace(run, report=lambda _: None), cut=True
             )
             detailed = np.asarray(detailed) if isinstance(detailed, LazyPixels) else detailed
         elif geometry.scale > 1:
-            height, width, _ = self.result_shape(shape)
-            detailed = Resampler(self._ops)(picture, (height, width), run.between, run)
-        return self._carrier(self._model.whole, picture, size, dtype, run, detailed)
+            detailed = yield from self._resample.stages(picture, (height, width), run.between, run)
+        return (yield from self._carrier.stages(self._model.whole, picture, size, dtype, run, detailed))
 
     # A model that wraps round
 
-    def _wrapped(self, way: Way, picture: Raster, dtype: np.dtype | None, run: Run, cut: bool) -> Raster:
+    def _wrapped(self, way: Way, picture: Raster, dtype: np.dtype | None, run: Run, cut: bool) -> Stages[Raster]:
         """`way`, on a picture that has its own other end around it, unless the model's padding will find that."""
         geometry = self._geometry
         if not any(geometry.wraps) or self._network.inputs.side_pictures:
-            return way(picture, dtype, run)
+            return (yield from way(picture, dtype, run))
         shape = shape_of(picture)
         if not cut and all(geometry.padded(side, shape[side]) == shape[side] for side in (0, 1)):
-            return way(picture, dtype, run)
+            return (yield from way(picture, dtype, run))
         reach = max(self._model.variant(shape, run).demands.overlap or (WRAP_MARGIN,))
         margins = [geometry.multiple * math.ceil(reach / geometry.multiple) * wraps for wraps in geometry.wraps]
         ops, axes = (self._ops, [2, 3]) if isinstance(picture, Tensor) else (HOST, [0, 1])
         around = ops.pad(as_tensor(picture), margins * 2, None, axes, mode="wrap")
-        result = way(around if isinstance(picture, Tensor) else around.array, dtype, run)
+        result = yield from way(around if isinstance(picture, Tensor) else around.array, dtype, run)
         (top, left), (height, width, _) = (int(margin * geometry.scale) for margin in margins), self.result_shape(shape)
         if isinstance(result, Tensor):
             return self._ops._slice(result, {2: range(top, top + height), 3: range(left, left + width)})

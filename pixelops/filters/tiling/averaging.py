@@ -18,6 +18,7 @@ from pixelops.filters.tiling.resampling import Resampler
 from pixelops.filters.tiling.runner import Run, band_pixels
 from pixelops.filters.tiling.transform import Transform
 from pixelops.media.frames import converted, strips
+from pixelops.support.stages import Stages, run_through
 from pixelops.support.tensor import Shape, Tensor
 
 TURNS = tuple(itertools.product((1, -1), (1, -1), (False, True)))  # the steps down and across, and whether they swap
@@ -37,15 +38,18 @@ class Averaging(Transform):
     def work(self, shape: Shape, run: Run) -> float:
         return 4 * (self._inner.work(shape, run) + self._inner.work(_swapped(shape), run))
 
-    def __call__(self, picture: Raster, dtype: np.dtype | None, run: Run) -> Raster:
+    def stages(self, picture: Raster, dtype: np.dtype | None, run: Run) -> Stages[Raster]:
         shape = shape_of(picture)
         height, width, _ = self.result_shape(shape)
         if run.between is not None and dtype is not None and not isinstance(picture, Tensor):
             halved = replace(run, budget=run.budget / 2)  # upright and swapped tiles have textures of their own
             return LazyPixels(self.result_shape(shape), dtype, partial(self._pieces, picture, dtype, halved))
-        ops, nchw = self._ops, self._resample(picture, (shape[0], shape[1]), None, run)
-        results = [_turn(ops, self._inner(_turn(ops, nchw, *turn), None, run), *turn, back=True) for turn in TURNS]
-        return self._resample(ops.mean(*results), (height, width), dtype, run)
+        ops, results = self._ops, []
+        nchw = yield from self._resample.stages(picture, (shape[0], shape[1]), None, run)
+        for turn in TURNS:
+            result = yield from self._inner.stages(_turn(ops, nchw, *turn), None, run)
+            results.append(_turn(ops, result, *turn, back=True))
+        return (yield from self._resample.stages(ops.mean(*results), (height, width), dtype, run))
 
     def _pieces(self, picture: Pixels, dtype: np.dtype, run: Run) -> Iterator[np.ndarray]:
         for rows, kept in self._bands(picture.shape, run):
@@ -74,7 +78,7 @@ class Averaging(Transform):
         mean = np.zeros(self.result_shape(pixels.shape), run.between)
         for count, (down, across, swap) in enumerate(TURNS, 1):
             given, so_far = (x[::down, ::across].swapaxes(0, int(swap)) for x in (pixels, mean))
-            result: Any = self._inner(given, run.between, run)
+            result: Any = run_through(self._inner.stages(given, run.between, run))
             for rows in strips(*so_far.shape[:2]):
                 mixed = (so_far[rows] * np.float32(count - 1) + result[rows]) / count
                 so_far[rows] = mixed if mean.dtype.kind == "f" else np.rint(mixed)

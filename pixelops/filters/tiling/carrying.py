@@ -6,7 +6,7 @@ enough to enlarge, and then apply to the full picture, whose detail so keeps its
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -21,12 +21,11 @@ from pixelops.filters.tiling.picture_graph import result_channels
 from pixelops.filters.tiling.rasters import HOST, Raster, as_tensor, on_host, shape_of, to_nchw
 from pixelops.filters.tiling.resampling import Resampler
 from pixelops.filters.tiling.runner import PICTURE, RESULT, PictureRunner, Run
-from pixelops.filters.tiling.transform import Transform
+from pixelops.filters.tiling.transform import Transform, Way
 from pixelops.model.graph import Graph
 from pixelops.ops.standard.interpolation import Stretch
+from pixelops.support.stages import Stages, run_through
 from pixelops.support.tensor import HostTensor, Shape, Tensor
-
-Model = Callable[[Raster, "np.dtype | None", Run], Raster]
 
 CHANGE, MASK = "\0change", "\0mask"
 WINDOW = 5
@@ -78,25 +77,26 @@ class Carrier:
         inputs = (PICTURE, CHANGE, MASK)
         self._apply = PictureRunner(ops, Graph(inputs, (function_node(_applied, inputs, RESULT),), (RESULT,), {}))
 
-    def __call__(
-        self, model: Model, picture: Raster, size: Size, dtype: np.dtype | None, run: Run, onto: Raster
-    ) -> Raster:
+    def stages(
+        self, model: Way, picture: Raster, size: Size, dtype: np.dtype | None, run: Run, onto: Raster
+    ) -> Stages[Raster]:
         """`model` runs at `size`. `onto` is the picture itself, or an enlargement whose tones are to be put right."""
         on_device = isinstance(picture, Tensor)
         ops, form = (self._ops, None) if on_device else (HOST, FLOATS)
 
-        def reduced(x: Raster) -> Raster:
-            x = self._resample(x, size, form, run)
+        def reduced(x: Raster) -> Stages[Raster]:
+            x = yield from self._resample.stages(x, size, form, run)
             return x if on_device else np.asarray(x)
 
-        small = reduced(picture)
-        after = reduced(model(small, form, replace(run, between=form)))
-        before, after = (to_nchw(ops, as_tensor(x)) for x in (small if onto is picture else reduced(onto), after))
+        small = yield from reduced(picture)
+        made = yield from model(small, form, replace(run, between=form))
+        pair = small if onto is picture else (yield from reduced(onto)), (yield from reduced(made))
+        before, after = (to_nchw(ops, as_tensor(x)) for x in pair)
         height, width, _ = shape_of(onto)
         mask = on_host(run.mask, (height, width)) if self._network.inputs.mask_input else None
         change = _fitted(ops, before, after, mask is not None)
         if isinstance(onto, Tensor) or dtype is None:
-            return self._apply(onto, dtype, run, {CHANGE: change, MASK: mask})
+            return (yield from self._apply.stages(onto, dtype, run, {CHANGE: change, MASK: mask}))
         indices, weights = Stretch(size[0], height, height / size[0]).taps("half_pixel", None, False, False)
         rows = max(int(run.budget / BAND_BYTES / width), 1)
 
@@ -104,10 +104,9 @@ class Carrier:
             for top in range(0, height, rows):
                 band = np.s_[top : top + rows]
                 # Enlarged downwards here, so that all bands share one plan.
-                feeds = {CHANGE: HOST._blend(change, 2, indices[:, band], weights[:, band])}
-                yield np.asarray(
-                    self._apply(onto[band], dtype, run, feeds | {MASK: mask and HostTensor(mask.array[:, :, band])})
-                )
+                part = HOST._blend(change, 2, indices[:, band], weights[:, band])
+                feeds = {CHANGE: part, MASK: mask and HostTensor(mask.array[:, :, band])}
+                yield np.asarray(run_through(self._apply.stages(onto[band], dtype, run, feeds)))
 
         return LazyPixels((height, width, after.shape[1]), dtype, bands)
 
@@ -127,9 +126,9 @@ class AtWorkSize(Transform):
     def work(self, shape: Shape, run: Run) -> float:
         return self._model.work((*self._network.work_size(shape), shape[2]), run)
 
-    def __call__(self, picture: Raster, dtype: np.dtype | None, run: Run) -> Raster:
+    def stages(self, picture: Raster, dtype: np.dtype | None, run: Run) -> Stages[Raster]:
         shape = shape_of(picture)
         size = self._network.work_size(shape)
         if size == shape[:2]:
-            return self._model(picture, dtype, run)
-        return self._carrier(self._model, picture, size, dtype, run, picture)
+            return (yield from self._model.stages(picture, dtype, run))
+        return (yield from self._carrier.stages(self._model.stages, picture, size, dtype, run, picture))

@@ -24,10 +24,12 @@ from pixelops.filters.tiling.runner import Run, band_pixels
 from pixelops.filters.tiling.transform import Transform
 from pixelops.media.frames import Progress, has_alpha, strips
 from pixelops.support.errors import DeviceMemoryError, InputError
+from pixelops.support.stages import Stages, run_through
 from pixelops.support.tensor import Shape, Tensor
 
 USUAL_BUDGET, LEAST_BUDGET = 512e6, 2**20
 MOST_SHARE, MOST_IN_NUMPY = 0.75, 2e9  # what a model that needs it may have: of a GPU's limit, and without a GPU
+FAST_RATE = 1e12  # multiplications a second on a fast GPU, so that a heavy picture is known to take a while
 TELLING_SECONDS = 0.05  # a shorter run is mostly overhead
 
 
@@ -58,7 +60,7 @@ class Chain:
         height, width, channels = last.result_shape(given)
         return (*(self._asked_size(shape) or (height, width)), channels)
 
-    def apply(self, nchw: Tensor, **given: Any) -> Tensor:
+    def apply(self, nchw: Tensor, **given: Any) -> Stages[Tensor]:
         """Whole, and without reading back or waiting."""
         return self._run(nchw, None, Run(math.inf, **given))  # type: ignore[return-value]
 
@@ -71,7 +73,7 @@ class Chain:
         run = self._new_run(**given)
         while True:
             try:
-                filtered = self._run(pixels, pixels.dtype, self._fitted(run, pixels, progress), resized)
+                filtered = run_through(self._run(pixels, pixels.dtype, self._fitted(run, pixels, progress), resized))
                 result = np.asarray(filtered) if filtered.shape[2] == channels else _with_alpha(filtered)
                 break
             except MemoryError as error:
@@ -114,14 +116,15 @@ class Chain:
     def _new_run(self, **given: Any) -> Run:
         return Run(self._budget, self._most, self._options.tile, checking=True, **given)
 
-    def _run(self, picture: Raster, dtype: np.dtype | None, run: Run, resized: bool = True) -> Raster:
+    def _run(self, picture: Raster, dtype: np.dtype | None, run: Run, resized: bool = True) -> Stages[Raster]:
         size = self._asked_size(shape_of(picture)) if resized else None
         for transform in self.transforms:
-            picture = transform(picture, run.between if size or transform is not self.transforms[-1] else dtype, run)
+            form = run.between if size or transform is not self.transforms[-1] else dtype
+            picture = yield from transform.stages(picture, form, run)
             if isinstance(picture, LazyPixels) and self._may_wait(picture.shape):
                 picture = np.asarray(picture)
             run = replace(run, quantization=None)  # they describe the file, and no model's result
-        return self._resample(picture, size, dtype, run) if size else picture
+        return (yield from self._resample.stages(picture, size, dtype, run)) if size else picture
 
     def _may_wait(self, shape: Shape) -> bool:
         """Whether main memory holds all of such a picture between transforms. A larger one is made as it is read."""
@@ -138,8 +141,9 @@ class Chain:
             # Transforms that take turns share the device.
             sharing = 1 + sum(not self._may_wait(shape) for shape in between)
             run.budget, run.most = run.budget / sharing, run.most / sharing
+        total, done = self._work(pixels.shape, run), 0.0
+        run.expected = max(run.expected, total / FAST_RATE)
         if progress:
-            total, done = self._work(pixels.shape, run), 0.0
 
             def report(work: float) -> None:
                 nonlocal done

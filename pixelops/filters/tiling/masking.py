@@ -17,6 +17,7 @@ from pixelops.filters.tiling.resampling import Resampler
 from pixelops.filters.tiling.runner import Run
 from pixelops.filters.tiling.transform import Transform
 from pixelops.media.frames import converted, has_alpha, strips
+from pixelops.support.stages import Stages
 from pixelops.support.tensor import Shape, Tensor
 
 
@@ -38,20 +39,21 @@ class Masking(Transform):
     def work(self, shape: Shape, run: Run) -> float:
         return self._model.work(self._given(shape), run)
 
-    def __call__(self, picture: Raster, dtype: np.dtype | None, run: Run) -> Raster:
-        height, width, _ = shape_of(picture)
-        size = self._network.work_size((height, width))
-        given = picture if size == (height, width) else self._resample(picture, size, run.between, run)
-        mask = self._model(given, run.between, run)
+    def stages(self, picture: Raster, dtype: np.dtype | None, run: Run) -> Stages[Raster]:
+        size = shape_of(picture)[0], shape_of(picture)[1]
+        given, resample = picture, self._resample.stages
+        if (work_size := self._network.work_size(size)) != size:
+            given = yield from resample(picture, work_size, run.between, run)
+        mask = yield from self._model.stages(given, run.between, run)
         if not self._cutout:
-            return self._bring_back(mask, (height, width), dtype, run)
+            return (yield from self._bring_back.stages(mask, size, dtype, run))
         if dtype is not None and not isinstance(picture, Tensor):
-            mask = self._resample(mask, (height, width), dtype, run)
+            mask = yield from resample(mask, size, dtype, run)
             return LazyPixels(self.result_shape(shape_of(picture)), dtype, partial(_cut_out, picture, mask, dtype))
-        nchw, mask = (cast(Tensor, self._resample(x, (height, width), None, run)) for x in (picture, mask))
-        colours, alpha = split_alpha(self._ops, nchw)
+        colours, alpha = split_alpha(self._ops, cast(Tensor, (yield from resample(picture, size, None, run))))
+        mask = cast(Tensor, (yield from resample(mask, size, None, run)))
         cut = join_alpha(self._ops, colours, mask if alpha is None else self._ops.min(alpha, mask))
-        return self._resample(cut, (height, width), dtype, run)
+        return (yield from resample(cut, size, dtype, run))
 
 
 def _cut_out(picture: Any, mask: Any, dtype: np.dtype) -> Iterator[np.ndarray]:

@@ -17,6 +17,7 @@ from pixelops.filters.tiling.rasters import Raster, shape_of, texture_bytes
 from pixelops.filters.tiling.runner import PictureRunner, Run
 from pixelops.ops.standard.interpolation import Stretch
 from pixelops.support.lru import Lru
+from pixelops.support.stages import Stages, run_through
 from pixelops.support.tensor import Shape, Tensor, constant
 
 Taps = tuple[np.ndarray, np.ndarray]
@@ -57,15 +58,15 @@ class Resampler:
     def bands(shape: Shape, size: Size, run: Run) -> int:
         return min(max(math.ceil(4 * texture_bytes(shape, size) / run.budget), 1), size[0])
 
-    def __call__(self, picture: Raster, size: Size, dtype: np.dtype | None, run: Run) -> Raster:
+    def stages(self, picture: Raster, size: Size, dtype: np.dtype | None, run: Run) -> Stages[Raster]:
         shape = shape_of(picture)
         if shape[:2] == size and (isinstance(picture, Tensor) if dtype is None else _holds(picture, dtype)):
             return picture
         if dtype is None or isinstance(picture, Tensor) or (bands := self.bands(shape, size, run)) == 1:
             if shape[:2] == size:
-                return self._converter(picture, dtype, run)
+                return (yield from self._converter.stages(picture, dtype, run))
             runner = self._runners.get((shape[:2], size), lambda: self._runner(*map(self._taps, shape, size)))
-            return runner(picture, dtype, run)
+            return (yield from runner.stages(picture, dtype, run))
         (indices, weights), columns = map(self._taps, shape, size)
         height = math.ceil(size[0] / bands)
 
@@ -74,7 +75,7 @@ class Resampler:
                 band = np.s_[:, top : top + height]
                 first, last = indices[band].min(), indices[band].max()
                 runner = self._runner((indices[band] - first, weights[band]), columns)
-                yield runner(picture[first : last + 1], dtype, run)
+                yield run_through(runner.stages(picture[first : last + 1], dtype, run))
 
         return LazyPixels((*size, shape[2]), dtype, pieces)
 

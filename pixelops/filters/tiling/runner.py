@@ -16,6 +16,7 @@ from pixelops.model.graph import Graph
 from pixelops.model.passes import drop_unused
 from pixelops.runtime.session import runner_for
 from pixelops.support.errors import ModelError
+from pixelops.support.stages import Stages
 from pixelops.support.tensor import Tensor
 
 PICTURE, RESULT, LARGEST = "\0picture", "\0result", "\0largest"  # what the graph takes, gives, and may give
@@ -37,6 +38,8 @@ class Run:
     between: np.dtype | None = None  # of pictures that wait in main memory; None keeps them on the device
     checking: bool = False
     preparing: bool = False
+    pausing: bool = False  # the caller holds the context, and may stop between stages as a job does
+    expected: float = 0  # seconds of such work to come, which says how much compiling is worth
     sharp_alpha: bool = False  # an upscaler enlarges alpha too
     mask: np.ndarray | None = None
     quantization: Tables | None = None
@@ -57,7 +60,10 @@ class Run:
 
 
 class PictureRunner:
-    """Runs `before`, `graph` and `after`, which also gets the picture itself. `name` is for errors."""
+    """Runs `before`, `graph` and `after`, which also gets the picture itself. `name` is for errors.
+
+    `identity` gives text that only equal runners share, so that plans can be kept on disk.
+    """
 
     def __init__(
         self,
@@ -66,21 +72,26 @@ class PictureRunner:
         before: Callable[[CPUOps, Tensor], Tensor] = lambda ops, nchw: nchw,
         after: Callable[[CPUOps, Tensor, Tensor], Tensor] = lambda ops, result, nchw: result,
         name: str = "",
+        identity: Callable[[], str | None] = lambda: None,
     ) -> None:
         self._ops, self._name, self._before, self._after = ops, name, before, after
         self._graph = graph or Graph((PICTURE,), (), (PICTURE,), {})
+        self._identity = identity
         self._runners: dict[object, Any] = {}
 
-    def __call__(self, picture: Raster, dtype: np.dtype | None, run: Run, feeds: Mapping[str, Any] = {}) -> Raster:
+    def stages(
+        self, picture: Raster, dtype: np.dtype | None, run: Run, feeds: Mapping[str, Any] = {}
+    ) -> Stages[Raster]:
         """Pixels of `dtype`, or NCHW on the device if that is None."""
-        return self.finish(self.start(picture, dtype, run, feeds)[0], dtype, run)
+        (result,) = yield from self.start(picture, dtype, run, feeds)
+        return self.finish(result, dtype, run)
 
     def start(
         self, picture: Raster, dtype: np.dtype | None, run: Run, feeds: Mapping[str, Any], *more: str
-    ) -> list[Tensor]:
+    ) -> Stages[list[Tensor]]:
         """The result and `more` values, which a GPU may still be drawing."""
         checking = run.checking and LARGEST in self._graph.outputs
-        values = self.values((TARGET, *more, *[LARGEST] * checking), picture, run, feeds, dtype)
+        values = yield from self.values((TARGET, *more, *[LARGEST] * checking), picture, run, feeds, dtype)
         if checking:
             run.watch(self._name, values.pop())
         return values
@@ -100,13 +111,14 @@ class PictureRunner:
         run: Run,
         feeds: Mapping[str, Any],
         dtype: np.dtype | None = None,
-    ) -> list[Any]:
+    ) -> Stages[list[Any]]:
         if (names, dtype) not in self._runners:
             self._runners[names, dtype] = self._runner(names, dtype)
         runner, feeds = self._runners[names, dtype], {SOURCE: as_tensor(picture), **feeds}
+        runner.expect(run.expected)
         if run.preparing:
             runner.prepare(feeds)
-        return runner.run(feeds)
+        return (yield from runner.stages(feeds)) if run.pausing else runner.run(feeds)
 
     def _runner(self, names: tuple[str, ...], dtype: np.dtype | None) -> Any:
         def enter(ops: CPUOps, source: Tensor) -> Tensor:
@@ -118,4 +130,8 @@ class PictureRunner:
 
         ends = function_node(enter, [SOURCE], PICTURE), function_node(leave, [self._graph.outputs[0], SOURCE], TARGET)
         graph = drop_unused(replace(self._graph, nodes=(ends[0], *self._graph.nodes, ends[1]), outputs=names))
-        return runner_for(self._ops, graph, names, to_host=dtype is not None or TARGET not in names)
+
+        def identity() -> str | None:
+            return (own := self._identity()) and repr((own, names, dtype))
+
+        return runner_for(self._ops, graph, names, dtype is not None or TARGET not in names, identity=identity)

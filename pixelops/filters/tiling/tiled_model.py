@@ -27,6 +27,7 @@ from pixelops.filters.tiling.tile_sizes import DEEP_OVERLAP, Limits, Tiles, choo
 from pixelops.filters.tiling.variants import Variant
 from pixelops.media.frames import has_alpha
 from pixelops.model.graph import Graph
+from pixelops.support.stages import Stages, run_through
 from pixelops.support.tensor import HostTensor, Shape, Tensor
 
 Tile = tuple[Raster, dict[str, Any]]  # its pixels, and its part of each side picture
@@ -54,39 +55,44 @@ class TiledModel:
     def layout(self, shape: Shape, run: Run) -> Layout:
         return self._layouts(shape, self._sharpens(shape, run), Limits(run.budget, max(run.most, run.budget), run.tile))
 
-    def whole(self, picture: Raster, dtype: np.dtype | None, run: Run, variant: Variant | None = None) -> Raster:
+    def whole(
+        self, picture: Raster, dtype: np.dtype | None, run: Run, variant: Variant | None = None
+    ) -> Stages[Raster]:
         shape, state = shape_of(picture), self.network.inputs.state
         variant = variant or self.variant(shape, run)
         feeds = self._feeds(run) | {name: variant.padded(HOST, x) for name, x in self._sides(shape, run).items()}
         keys = {name: (self.network, name, shape[:2]) for name in state}  # another size starts afresh
         feeds |= {name: run.remembered.get(key) for name, key in keys.items()}
         outputs = list(dict.fromkeys(state.values()))
-        result, *values = variant.whole.start(picture, dtype, run, feeds, *outputs)
+        result, *values = yield from variant.whole.start(picture, dtype, run, feeds, *outputs)
         run.kept.update({keys[name]: values[outputs.index(output)] for name, output in state.items()})
         return variant.whole.finish(result, dtype, run)
 
-    def in_tiles(self, picture: Raster, dtype: np.dtype | None, run: Run, compare: Compare = lambda *_: None) -> Raster:
+    def in_tiles(
+        self, picture: Raster, dtype: np.dtype | None, run: Run, compare: Compare = lambda *_: None
+    ) -> Stages[Raster]:
         """`compare` sees what neighbours make of each overlap in which they are cross-faded."""
         shape = shape_of(picture)
         layout = self.layout(shape, run)
         if layout.trace is None:
-            result = self.whole(picture, dtype, run, layout.variant)
+            result = yield from self.whole(picture, dtype, run, layout.variant)
             run.report(layout.tiles.work)
             return result
         tiles = partial(self._tiles_of, picture, self._sides(shape, run), layout)
         feeds = self._feeds(run)
-        feeds |= self._statistics(tiles, layout, run, feeds)
-
-        def bands(report: Callable[[float], None]) -> Iterator[Iterable[Tensor]]:
-            results = self._results(tiles(), layout, dtype, replace(run, report=report), feeds)
-            return self._bands(results, layout, shape, dtype is None, compare)
-
+        feeds |= yield from self._statistics(tiles, layout, run, feeds)
         if dtype is None:
-            return self.ops.concat(*(self.ops.concat(*band, axis=3) for band in bands(run.report)), axis=2)
-        reports = iter([run.report])  # a picture that is made again is no progress
+            results = []
+            for tile, sides in tiles():
+                results.append(as_tensor((yield from layout.variant.tiles.stages(tile, None, run, feeds | sides))))
+                run.report(layout.tiles.work)
+            bands = self._bands(iter(results), layout, shape, True, compare)
+            return self.ops.concat(*(self.ops.concat(*band, axis=3) for band in bands), axis=2)
+        runs = iter([run])  # a picture that is made again is no progress
 
         def parts() -> Iterator[np.ndarray]:
-            for band in bands(next(reports, lambda work: None)):
+            results = self._results(tiles(), layout, dtype, next(runs, replace(run, report=lambda _: None)), feeds)
+            for band in self._bands(results, layout, shape, False, compare):
                 yield from (part.array for part in band)
 
         return LazyPixels(self.result_shape(shape), dtype, parts)
@@ -131,7 +137,7 @@ class TiledModel:
             return network.recipe.reach
 
         def run_whole(pixels: np.ndarray) -> np.ndarray:
-            return np.asarray(self.whole(pixels, pixels.dtype, Run(np.inf)))
+            return np.asarray(run_through(self.whole(pixels, pixels.dtype, Run(np.inf))))
 
         sides = (1,) if overlaps[0] == overlaps[1] else (0, 1)
         return max(measured_reach(run_whole, self.geometry, side, overlaps[side]) for side in sides)
@@ -170,7 +176,7 @@ class TiledModel:
 
     def _statistics(
         self, tiles: Callable[[], Iterator[Tile]], layout: Layout, run: Run, shared: dict[str, Any]
-    ) -> dict[str, Any]:
+    ) -> Stages[dict[str, Any]]:
         """Each round of statistics takes one pass over the tiles, as far into the model as they lie."""
         assert layout.trace
         feeds: dict[str, Any] = {}
@@ -180,17 +186,17 @@ class TiledModel:
             names = tuple(statistic.updated for statistic in statistics)
             for tile, sides in tiles():
                 given = {name: next(part) for name, part in parts.items()}
-                values = layout.variant.tiles.values(names, tile, run, shared | feeds | sides | given)
+                values = yield from layout.variant.tiles.values(names, tile, run, shared | feeds | sides | given)
                 feeds |= {statistic.name: value for statistic, value in zip(statistics, values, strict=True)}
                 run.report(layout.tiles.work / 2)
         return feeds
 
     def _results(
-        self, tiles: Iterator[Tile], layout: Layout, dtype: np.dtype | None, run: Run, feeds: dict[str, Any]
+        self, tiles: Iterator[Tile], layout: Layout, dtype: np.dtype, run: Run, feeds: dict[str, Any]
     ) -> Iterator[Tensor]:
         """A GPU draws the next tile while the caller deals with this one."""
         runner = layout.variant.tiles
-        started = (runner.start(tile, dtype, run, feeds | sides)[0] for tile, sides in tiles)
+        started = (run_through(runner.start(tile, dtype, run, feeds | sides))[0] for tile, sides in tiles)
         drawn: Tensor | None = next(started)
         while drawn is not None:
             result, drawn = as_tensor(runner.finish(drawn, dtype, run)), None  # lets go of its texture

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 
 from pixelops.filters.tiling.rasters import Raster
 from pixelops.filters.tiling.runner import Run
+from pixelops.support.stages import Stages
 from pixelops.support.tensor import Shape
+
+Way = Callable[[Raster, "np.dtype | None", Run], Stages[Raster]]  # as `Transform.stages`
 
 
 class Transform(ABC):
     """Turns a picture into another. Shapes are (height, width, channels)."""
 
     @abstractmethod
-    def __call__(self, picture: Raster, dtype: np.dtype | None, run: Run) -> Raster:
+    def stages(self, picture: Raster, dtype: np.dtype | None, run: Run) -> Stages[Raster]:
         """Pixels of `dtype`, or NCHW on the device if that is None."""
 
     @abstractmethod

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from pixelops.cpu.ops import CPUOps
 from pixelops.filters.geometry.tracing import ShapeTrace
@@ -32,7 +32,12 @@ class Variant:
     ) -> None:
         self._ops, self._network, self._geometry, self._channels = ops, network, network.geometry, channels
         self._graph = picture_graph(network, model, strength, sharp_alpha)
-        self.whole = PictureRunner(ops, self._watched(self._graph), self.padded, self._cropped, network.name)
+        self._manner = model is network.graph, strength, channels, sharp_alpha
+        graph, identity = self._watched(self._graph), partial(self._identity, "whole")
+        self.whole = PictureRunner(ops, graph, self.padded, self._cropped, network.name, identity)
+
+    def _identity(self, use: str) -> str | None:
+        return (own := self._network.identity()) and repr((own, self._manner, use))
 
     def _trace(self, side: int) -> ShapeTrace:
         shape = self._geometry
@@ -52,7 +57,8 @@ class Variant:
     @cached_property
     def tiles(self) -> PictureRunner:
         graph = fed(self._graph, self.statistics(self.trace), self._geometry.baked)
-        return PictureRunner(self._ops, self._watched(graph), name=self._network.name)
+        identity = partial(self._identity, "tiles")
+        return PictureRunner(self._ops, self._watched(graph), name=self._network.name, identity=identity)
 
     @cached_property
     def demands(self) -> Demands:
