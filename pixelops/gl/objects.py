@@ -14,6 +14,7 @@ from pixelops.gl.context import Context
 SYNC_GPU_COMMANDS_COMPLETE, SYNC_FLUSH_COMMANDS, TIMEOUT_EXPIRED, WAIT_FAILED = 0x9117, 1, 0x911B, 0x911D
 QUERY_RESULT, QUERY_RESULT_AVAILABLE = 0x8866, 0x8867
 PATIENCE = 10**8  # nanoseconds in one wait, after which Python gets to see Ctrl-C
+MOST_WAITS = 100
 
 
 class Owned:
@@ -44,7 +45,9 @@ class Fence(Owned):
     """A mark after the commands so far. Before OpenGL 3.2 there may be none, and then reading back waits."""
 
     def __init__(self, context: Context) -> None:
-        self._sync = context.raw.fence(SYNC_GPU_COMMANDS_COMPLETE, 0) if context.has_fences else None
+        self.context = context
+        usable = context.has_fences and context.checks_results  # on a device that does nothing, it may never pass
+        self._sync = context.raw.fence(SYNC_GPU_COMMANDS_COMPLETE, 0) if usable else None
         if self._sync:
             super().__init__(context, functools.partial(context.raw.delete_fence, self._sync))
 
@@ -53,12 +56,14 @@ class Fence(Owned):
             if wait:
                 self.context.gl.finish()
             return True
-        while True:
+        for _ in range(MOST_WAITS):
             status = self.context.raw.wait_for_fence(self._sync, SYNC_FLUSH_COMMANDS, PATIENCE * wait)
             if status == WAIT_FAILED:
                 self.context.lose()
             if status != TIMEOUT_EXPIRED or not wait:
                 return status != TIMEOUT_EXPIRED
+        self.context.gl.finish()  # longer than any watchdog allows, so the fence itself may be at fault
+        return True
 
 
 class Stopwatch(Owned):

@@ -12,6 +12,7 @@ from pixelops.cli.main import main
 from pixelops.gl import egl, limits, memory, raw
 from pixelops.gl.context import Context
 from pixelops.gl.families import FAMILIES
+from pixelops.gl.objects import TIMEOUT_EXPIRED, Fence
 from pixelops.gl.texture import Texture
 from pixelops.runtime import device
 from tests.floor.support import X
@@ -122,3 +123,17 @@ def test_compile_only_works_on_a_device_that_draws_nothing(monkeypatch, capsys):
     assert all(program.keys() == {"label", "compile_s", "messages"} for program in found["programs"])
     assert sum("by rows]" in program["label"] for program in found["programs"]) >= 3
     assert found["compile_s"] == pytest.approx(sum(program["compile_s"] for program in found["programs"]))
+
+
+def test_a_fence_that_never_passes_is_no_hang(monkeypatch):
+    finished = []
+    with GPUPixelOps() as ops, ops.engine.context as context:
+        monkeypatch.setattr(context.raw, "wait_for_fence", lambda *_: TIMEOUT_EXPIRED)
+        monkeypatch.setattr(context.gl, "finish", lambda: finished.append(True))
+        assert Fence(context).passed(wait=True) and finished
+
+
+def test_without_fences_waiting_finishes_the_work():
+    with GPUPixelOps() as ops, ops.engine.context as context:
+        context.has_fences = False
+        assert Fence(context).passed(wait=True)
