@@ -12,13 +12,13 @@ from pixelops.filters.recipes.colours import join_alpha, luma, split_alpha, spre
 from pixelops.filters.recipes.inputs import TAKEN
 from pixelops.filters.recipes.network import GIVEN, Network
 from pixelops.filters.recipes.nodes import copied, function_node
-from pixelops.filters.tiling.resampling import bicubic, resample
 from pixelops.filters.tiling.runner import PICTURE, RESULT
 from pixelops.media.frames import has_alpha
 from pixelops.model.graph import Graph
 from pixelops.support.tensor import Tensor, constant
 
 COLOURS, OF_ALPHA = "\0colours", "\0of alpha"
+BICUBIC: dict[str, Any] = {"mode": "cubic", "cubic_coeff_a": -0.5, "antialias": 1, "exclude_outside": 1}  # Pillow's
 
 
 def result_channels(network: Network, channels: int) -> int:
@@ -114,8 +114,7 @@ class _Surroundings:
         """What passes the model by, brought to the size of its result."""
         shape = self.network.geometry
         if shape.scale != 1:
-            sides = map(int, nchw.shape[2:])
-            nchw = resample(ops, nchw, *(bicubic(side, int(side * shape.scale), float(shape.scale)) for side in sides))
+            nchw = ops.resize(nchw, None, constant([1, 1, *[float(shape.scale)] * 2], np.float32), **BICUBIC)
         pads = [*(-(n // 2) for n in shape.lost), *(n // 2 - n for n in shape.lost)]
         return ops.pad(nchw, pads, None, [2, 3], mode="edge")
 

@@ -23,11 +23,11 @@ from pixelops.support.tensor import Shape, Tensor, constant
 Taps = tuple[np.ndarray, np.ndarray]
 
 
-def bicubic(source: int, size: int, scale: float | None = None) -> Taps:
+def bicubic(source: int, size: int) -> Taps:
     """The indices and weights that resample an axis, with Pillow's kernel and borders."""
     if source == size:
         return np.arange(size, dtype=np.int32)[None], np.ones((1, size))
-    return Stretch(source, size, scale or size / source).taps("half_pixel", -0.5, antialias=True, exclude_outside=True)
+    return Stretch(source, size, size / source).taps("half_pixel", -0.5, antialias=True, exclude_outside=True)
 
 
 def nearest(source: int, size: int) -> Taps:
