@@ -34,11 +34,12 @@ if TYPE_CHECKING:
     from pixelops.runtime.device import choose_ops as choose_ops
     from pixelops.runtime.job import Job as Job
     from pixelops.runtime.session import InferenceSession as InferenceSession
+    from pixelops.runtime.stand_in.installing import install as install
     from pixelops.support.tensor import Tensor as Tensor
 
 # Each module loads when one of its names is first used: NumPy, ONNX and OpenGL are slow to import.
 _EXPORTS = {
-    "runtime.compat": [
+    "runtime.stand_in.compat": [
         *("ExecutionMode", "ExecutionOrder", "GraphOptimizationLevel", "RunOptions", "SessionOptions"),
         *("IOBinding", "OrtValue"),
         *("get_all_providers", "get_available_providers", "get_device", "preload_dlls"),
@@ -56,6 +57,7 @@ _EXPORTS = {
     "model.loading": ["ModelMetadata"],
     "ops.custom": ["register_operator"],
     "runtime.session": ["InferenceSession"],
+    "runtime.stand_in.installing": ["install"],
     "support.tensor": ["Tensor"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}

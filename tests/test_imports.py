@@ -8,7 +8,7 @@ import pixelops
 
 # A module has the rank of the longest name that holds it.
 LAYERS = [
-    "__init__ __main__",
+    "__init__ __main__ freezing",
     "cli",
     "batch",
     "filters",

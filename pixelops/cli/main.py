@@ -21,6 +21,7 @@ COMMANDS = {
     "filter": "apply a model to pictures, videos and folders",
     "models": "list the built-in models",
     "run": "run a model on .npy inputs",
+    "exec": "run a Python program with pixelops in the place of onnxruntime",
     "inspect": "show a model's inputs, outputs and operators",
     "bench": "time a model, run by run and draw by draw",
     "doctor": "show and test this machine's OpenGL drivers",

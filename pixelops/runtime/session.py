@@ -17,9 +17,9 @@ from pixelops.model.loading import Model, ModelMetadata
 from pixelops.model.reading import Source
 from pixelops.ops.core import fallbacks
 from pixelops.ops.standard.sequences import Value
-from pixelops.runtime import compat
 from pixelops.runtime.device import choose_ops
 from pixelops.runtime.job import Job
+from pixelops.runtime.stand_in import compat
 from pixelops.support.errors import FallbackError, InputError
 from pixelops.support.lru import Lru
 from pixelops.support.stages import Stages, run_through

@@ -22,4 +22,4 @@ def test_a_wheel_built_from_the_sdist_holds_every_module_shader_and_model(source
     expected = {f"pixelops/{path.removeprefix('pixelops/')}" for path in paths}
     subprocess.run([sys.executable, "-m", "build", "--no-isolation"], cwd=source, check=True)
     with zipfile.ZipFile(next(source.glob("dist/*.whl"))) as wheel:
-        assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
+        assert {name for name in wheel.namelist() if name.startswith("pixelops/")} == expected

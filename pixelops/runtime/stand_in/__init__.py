@@ -1,0 +1,1 @@
+"""All that poses as onnxruntime. `site/` is what `install` puts on the import path."""
