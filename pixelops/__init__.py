@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from pixelops.filters.conversions import to_texture as to_texture
     from pixelops.filters.filter import Filter as Filter
     from pixelops.gpu.ops import GPUPixelOps as GPUPixelOps
+    from pixelops.hosts.handles import GLFramebuffer as GLFramebuffer
+    from pixelops.hosts.handles import GLTexture as GLTexture
     from pixelops.model.declarations import NodeArg as NodeArg
     from pixelops.model.loading import ModelMetadata as ModelMetadata
     from pixelops.ops.custom import register_operator as register_operator
@@ -52,6 +54,7 @@ _EXPORTS = {
     "batch.run": ["BatchError", "filter_files"],
     "filters.conversions": ["letterbox_area", "to_tensor", "to_texture"],
     "filters.filter": ["Filter"],
+    "hosts.handles": ["GLFramebuffer", "GLTexture"],
     "runtime.job": ["Job"],
     "model.declarations": ["NodeArg"],
     "model.loading": ["ModelMetadata"],

@@ -11,12 +11,13 @@ from PIL import Image
 from pixelops.cpu.ops import CPUOps
 from pixelops.filters.recipes.colours import join_alpha, luma, rescaled, split_alpha, swap_red_and_blue
 from pixelops.filters.recipes.conventions import Range
+from pixelops.filters.recipes.inputs import SidePicture
 from pixelops.filters.recipes.options import checked_size
 from pixelops.filters.recipes.side_pictures import check_array
 from pixelops.filters.tiling.rasters import to_nchw, to_pixels
 from pixelops.gl.areas import Area, Pair
 from pixelops.gl.guest import Guest
-from pixelops.hosts import surfaces, textures
+from pixelops.hosts import handles, surfaces, textures
 from pixelops.media.pictures import normalise
 from pixelops.support.errors import InputError
 from pixelops.support.tensor import Tensor, constant
@@ -43,12 +44,15 @@ def in_host(ops: CPUOps) -> Guest | None:
 def host_of(ops: CPUOps) -> Guest:
     if context := in_host(ops):
         return context
-    raise InputError("Textures and the screen are in the window's context. Give ops=GPUPixelOps.attach().")
+    raise InputError(
+        "Textures and the screen are in the window's context. Give ops=GPUPixelOps.attach(). "
+        "For a pygame.Window without OpenGL, give window.get_surface()."
+    )
 
 
 def resolved(picture: Any) -> Any:
     """Without OpenGL, pygame's screen is a surface."""
-    return (textures.is_screen(picture) and surfaces.display(opengl=False)) or picture
+    return (handles.is_screen(picture) and surfaces.display(opengl=False)) or picture
 
 
 def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
@@ -59,7 +63,7 @@ def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
 def capture(ops: CPUOps, picture: Any, origin: str, opaque: bool) -> Captured:
     """With `opaque`, alpha is left out."""
     check_choice("origin", origin, ("bottom", "top"))
-    if textures.is_on_gpu(picture):
+    if handles.is_on_gpu(picture):
         with host_of(ops) as context:
             area = textures.area_of(cast(Guest, context), picture, origin)
             return Captured(cast("GPUPixelOps", ops).canvas.read(area, _kept(area.channels, opaque)), area)
@@ -72,8 +76,9 @@ def capture(ops: CPUOps, picture: Any, origin: str, opaque: bool) -> Captured:
     else:
         advice = " For a file, use filter_files or PIL.Image.open." * isinstance(picture, str | os.PathLike)
         raise InputError(
-            "A picture is a PIL image, a NumPy array, a pygame surface, a pyglet or moderngl texture, a moderngl "
-            f'framebuffer or "screen", not {picture if isinstance(picture, str) else type(picture).__name__!r}.{advice}'
+            "A picture is a PIL image, a NumPy array, a pygame surface, a GLTexture or GLFramebuffer, a pyglet or "
+            'moderngl texture, a moderngl framebuffer or "screen", '
+            f"not {picture if isinstance(picture, str) else type(picture).__name__!r}.{advice}"
         )
     pixels = pixels[..., : _kept(pixels.shape[2], opaque)]
     return Captured(ops.tensor(pixels.astype(np.float32, copy=False) if pixels.dtype.kind == "f" else pixels))
@@ -127,6 +132,20 @@ def to_tensor(
     return ops.transpose(nchw, perm=[0, 2, 3, 1]) if layout == "nhwc" else nchw
 
 
+def side_tensor(ops: CPUOps, side: SidePicture, origin: str) -> Tensor:
+    """What the texture of a further input holds now, as grey or RGB."""
+    return to_tensor(ops, side.pixels, channel_order="grey" if side.channels == 1 else "rgb", origin=origin)
+
+
+def texture_pixels(ops: CPUOps, texture: Any, origin: str) -> np.ndarray:
+    """As bytes in main memory, which means waiting for the GPU."""
+    return _bytes(ops, capture(ops, texture, origin, opaque=False).tensor)
+
+
+def _bytes(ops: CPUOps, nchw: Tensor) -> np.ndarray:
+    return to_pixels(ops, ops.clip(nchw, 0.0, 1.0), np.dtype(np.uint8)).numpy()
+
+
 def _fitted(ops: CPUOps, nchw: Tensor, size: Pair, letterbox: float | None) -> Tensor:
     _, channels, height, width = nchw.shape
     left, top, wide, high = (0, 0, *size) if letterbox is None else letterbox_area((width, height), size)
@@ -163,23 +182,25 @@ def to_texture(
         colours, alpha = split_alpha(ops, nchw)
         nchw = join_alpha(ops, swap_red_and_blue(ops, colours), alpha)
     if surfaces.is_surface(target):
-        surfaces.write(to_pixels(ops, ops.clip(nchw, 0.0, 1.0), np.dtype(np.uint8)).numpy(), target)
+        surfaces.write(_bytes(ops, nchw), target)
     else:
         draw(ops, nchw, target, origin)
     return out
 
 
 def check_target(out: Any) -> Any:
-    if not (textures.is_on_gpu(out) or surfaces.is_surface(out)):
+    if not (handles.is_on_gpu(out) or surfaces.is_surface(out)):
         raise InputError(
-            'out is a pyglet or moderngl texture, a moderngl framebuffer, a pygame surface or "screen", '
+            "out is a GLTexture or GLFramebuffer, a pyglet or moderngl texture, a moderngl framebuffer, a pygame "
+            'surface or "screen", '
             f"not {out if isinstance(out, str) else type(out).__name__!r}."
         )
     return out
 
 
-def draw(ops: CPUOps, nchw: Tensor, out: Any, origin: str) -> None:
+def draw(ops: CPUOps, nchw: Tensor, out: Any, origin: str, *, in_place: bool = False) -> None:
     """Fill something on the GPU."""
     context, gpu = host_of(ops), cast("GPUPixelOps", ops)
     with context:
-        gpu.canvas.draw(gpu.node_of(gpu.tensor(nchw)), textures.area_of(context, out, origin, to_draw=True))
+        area = textures.target_of(context, out, origin, (nchw.shape[3], nchw.shape[2]), in_place=in_place)
+        gpu.canvas.draw(gpu.node_of(gpu.tensor(nchw)), area)

@@ -23,6 +23,7 @@ from pixelops.filters.recipes.quantization import Tables
 from pixelops.filters.recipes.side_pictures import Masks, check_array
 from pixelops.filters.recipes.summary import summary_of
 from pixelops.filters.tiling.chain import Chain, sample, transform_for
+from pixelops.hosts.handles import is_gl_object
 from pixelops.media.frames import Progress
 from pixelops.media.pictures import filter_image
 from pixelops.runtime.device import choose_ops
@@ -67,9 +68,12 @@ class Filter:
         self._reopen = partial(Filter, anywhere, device=device, precision=precision, **self.options.for_any_folder())
         self._networks = load_networks(names, self.options, self.ops)
         self._masks = Masks(
-            self.options.mask, {each.name: each.inputs.mask_input for each in self._networks if each.inputs.mask_input}
+            None if is_gl_object(self.options.mask) else self.options.mask,
+            {each.name: each.inputs.mask_input for each in self._networks if each.inputs.mask_input},
         )
         self._chain = self._chain_of([transform_for(self.ops, each, self.options) for each in self._networks])
+        sides = [side for each in self._networks for side in each.inputs.side_pictures]
+        self._textures = [side for side in sides if is_gl_object(side.pixels)]
         self._expected = 0.0
         self._lives: dict[Chain, Any] = {}
 
@@ -159,12 +163,20 @@ class Filter:
             state.update(kept)
         return result
 
-    def _given(self, mask: Any, quantization: Tables | None, **state: State) -> Callable[[Shape], dict[str, Any]]:
+    def _given(self, mask: Any, quantization: Tables | None, **state: State) -> Callable[..., dict[str, Any]]:
         """What a call gives its models besides a picture of some shape, as fields of `Run`."""
 
-        def given(shape: Shape) -> dict[str, Any]:
-            found = self._masks.for_picture(mask, shape)
-            return {"mask": found, "quantization": quantization, "expected": self._expected, **state}
+        mask = self.options.mask if mask is None and is_gl_object(self.options.mask) else mask
+
+        def given(shape: Shape, origin: str = "bottom") -> dict[str, Any]:
+            pixels, sides = mask, {}
+            if self._textures or is_gl_object(mask):
+                from pixelops.filters.conversions import side_tensor, texture_pixels  # loads OpenGL
+
+                pixels = texture_pixels(self.ops, mask, origin) if is_gl_object(mask) else mask
+                sides = {id(side): side_tensor(self.ops, side, origin) for side in self._textures}
+            found = self._masks.for_picture(pixels, shape)
+            return {"mask": found, "sides": sides, "quantization": quantization, "expected": self._expected, **state}
 
         return given
 
@@ -186,7 +198,8 @@ class Filter:
 
         if (chain := self._chain_for(quantization)) not in self._lives:
             plain = not any(each.inputs.state or each.inputs.side_pictures for each in self._networks)
-            self._lives[chain] = Live(chain, self.options.alpha, replayable=plain)
+            gives_map = any(each.is_map and not each.cutout for each in self._networks)
+            self._lives[chain] = Live(chain, self.options.alpha, replayable=plain, gives_map=gives_map)
         return self._lives[chain]
 
 

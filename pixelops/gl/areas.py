@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import moderngl
@@ -14,8 +16,8 @@ from pixelops.support.errors import InputError
 Pair = tuple[int, int]
 Rectangle = tuple[int, int, int, int]
 
-TEXTURE_WIDTH, TEXTURE_HEIGHT, TEXTURE_INTERNAL_FORMAT = 0x1000, 0x1001, 0x1003
 SRGB_FORMATS = {3: 0x8C41, 4: 0x8C43}  # by channels
+MIN_FILTER, MAG_FILTER, COMPARE_MODE, LINEAR = 0x2801, 0x2800, 0x884C, 0x2601
 
 
 class Area(NamedTuple):
@@ -27,11 +29,19 @@ class Area(NamedTuple):
     right: Pair = (1, 0)
     down: Pair = (0, -1)
     srgb: bool = False
+    dtype: str = "f1"  # moderngl's name for numbers that hold its own
+    depth: bool = False
+    lanes: str = "xyzw"  # where a shader that fetches from it finds each stored channel, after its swizzle
 
     @staticmethod
     def of_framebuffer(name: int, viewport: Rectangle) -> Area:
         x, y, width, height = viewport
         return Area(name, False, 3, (width, height), (x, y + height))
+
+    @property
+    def unbounded(self) -> bool:
+        """Whether it may hold values beyond 0..1."""
+        return self.dtype in ("f2", "f4") and not self.depth
 
     @property
     def far_corner(self) -> Pair:
@@ -48,18 +58,6 @@ class Area(NamedTuple):
         return self._replace(corner=(x + height * across, y + height * along), down=(-across, -along))
 
 
-def inspect_texture(context: Context, name: int | None, size: Pair) -> tuple[Pair, bool]:
-    """A texture's true size, and whether it is sRGB. OpenGL ES cannot say, so there `size` is believed."""
-    gl = context.raw
-    if not name or not gl.is_texture(name):
-        raise InputError("This texture has been deleted, or belongs to another context. Make it in this one.")
-    if context.es:
-        return size, False
-    gl.use_texture(name)
-    size = gl.texture_property(TEXTURE_WIDTH), gl.texture_property(TEXTURE_HEIGHT)
-    return size, gl.texture_property(TEXTURE_INTERNAL_FORMAT) in SRGB_FORMATS.values()
-
-
 class Access:
     """Binds areas for reading and for drawing."""
 
@@ -68,17 +66,30 @@ class Access:
         self._framebuffer = Framebuffer(context)
         self._copy: moderngl.Texture | None = None
 
-    def read_from(self, area: Area) -> None:
+    @contextmanager
+    def reading(self, area: Area) -> Iterator[None]:
         """Put the area's texels on unit 0. Those of a framebuffer are copied, which also resolves its samples."""
         gl, name = self.context.raw, area.name
         if not area.is_texture:
             x, y, width, height = area.viewport
-            name = self.scratch((x + width, y + height)).glo
+            name = self.scratch((x + width, y + height), area.dtype).glo
             self._attach(name)
             gl.bind_framebuffer(raw.READ_FRAMEBUFFER, area.name)
             gl.blit(*(x, y, x + width, y + height) * 2, raw.COLOR_BUFFER_BIT, raw.NEAREST)
             gl.attach(0)
         gl.use_texture(name)
+        # A fetch gives black if a filter lacks its mipmaps, or on ES is linear for floats; and a depth may be compared.
+        filters = (raw.NEAREST,) if self.context.es and area.dtype == "f4" else (raw.NEAREST, LINEAR)
+        harmless = {MIN_FILTER: filters, MAG_FILTER: filters, COMPARE_MODE: (0,)}
+        own = {key: value for key in harmless if (value := gl.texture_setting(key)) not in harmless[key]}
+        try:
+            for key in own:
+                gl.set_texture(raw.TEXTURE_2D, key, harmless[key][0])
+            yield
+        finally:
+            gl.use_texture(name)
+            for key, value in own.items():
+                gl.set_texture(raw.TEXTURE_2D, key, value)
 
     def draw_to(self, area: Area) -> None:
         if area.is_texture:
@@ -92,10 +103,10 @@ class Access:
         if area.is_texture:
             self.context.raw.attach(0)
 
-    def scratch(self, size: Pair) -> moderngl.Texture:
+    def scratch(self, size: Pair, dtype: str = "f1") -> moderngl.Texture:
         """An RGBA texture of our own, which the next call may overwrite."""
-        if self._copy is None or self._copy.size != size:
-            self._copy = self.context.gl.texture(size, 4)
+        if self._copy is None or (self._copy.size, self._copy.dtype) != (size, dtype):
+            self._copy = self.context.gl.texture(size, 4, dtype=dtype)
         return self._copy
 
     def _attach(self, texture: int) -> None:

@@ -14,6 +14,7 @@ READ_FRAMEBUFFER, DRAW_FRAMEBUFFER, COLOR_BUFFER_BIT, NEAREST = 0x8CA8, 0x8CA9, 
 ARRAY_BUFFER, PIXEL_PACK_BUFFER, PIXEL_UNPACK_BUFFER, DITHER = 0x8892, 0x88EB, 0x88EC, 0x0BD0
 TEXTURE0, TEXTURE_2D, TEXTURE_2D_ARRAY, TEXTURE_BUFFER = 0x84C0, 0x0DE1, 0x8C1A, 0x8C2A
 RGBA, RGBA_INTEGER, UNSIGNED_BYTE, INT, FLOAT = 0x1908, 0x8D99, 0x1401, 0x1404, 0x1406
+RENDERBUFFER = 0x8D41
 VENDOR, RENDERER, VERSION, TIMESTAMP, QUERY_COUNTER_BITS = 0x1F00, 0x1F01, 0x1F02, 0x8E28, 0x8864
 
 PROTOTYPE = getattr(ctypes, "WINFUNCTYPE", ctypes.CFUNCTYPE)
@@ -56,6 +57,12 @@ class Raw:
         self.query_time = function("glQueryCounter", c_uint, c_uint)
         self.query_result = function("glGetQueryObjectui64v", c_uint, c_uint, c_void_p)
         self._texture_property = function("glGetTexLevelParameteriv", c_uint, c_int, c_uint, c_void_p)
+        self._texture_setting = function("glGetTexParameteriv", c_uint, c_uint, c_void_p)
+        self.set_texture = function("glTexParameteri", c_uint, c_uint, c_int)
+        self.is_framebuffer = function("glIsFramebuffer", c_uint, result=ctypes.c_ubyte)
+        self.bind_renderbuffer = function("glBindRenderbuffer", c_uint, c_uint)
+        self._renderbuffer_property = function("glGetRenderbufferParameteriv", c_uint, c_uint, c_void_p)
+        self._attachment_property = function("glGetFramebufferAttachmentParameteriv", *[c_uint] * 3, c_void_p)
         self._attach = function("glFramebufferTexture2D", c_uint, c_uint, c_uint, c_uint, c_int)
         self._attach_layer = function("glFramebufferTextureLayer", c_uint, c_uint, c_uint, c_int, c_int)
         self._draw_buffers = function("glDrawBuffers", c_int, c_void_p)
@@ -94,9 +101,24 @@ class Raw:
         self.active_texture(TEXTURE0)
         self.bind_texture(TEXTURE_2D, name)
 
-    def texture_property(self, name: int) -> int:
+    def texture_property(self, name: int, level: int = 0) -> int:
         """Of the plain texture that is bound. OpenGL ES 3.0 cannot say."""
-        self._texture_property(TEXTURE_2D, 0, name, self._address)
+        return self._answer(self._texture_property, TEXTURE_2D, level, name)
+
+    def texture_setting(self, name: int) -> int:
+        """What `set_texture` has set, for the plain texture that is bound."""
+        return self._answer(self._texture_setting, TEXTURE_2D, name)
+
+    def attachment_property(self, name: int) -> int:
+        """Of the first colour attachment of the framebuffer that is bound for drawing."""
+        return self._answer(self._attachment_property, DRAW_FRAMEBUFFER, COLOR_ATTACHMENT0, name)
+
+    def renderbuffer_property(self, name: int) -> int:
+        return self._answer(self._renderbuffer_property, RENDERBUFFER, name)
+
+    def _answer(self, query: Callable[..., object], *arguments: int) -> int:
+        self._value.value = 0
+        query(*arguments, self._address)
         return self._value.value
 
     def attach(self, texture: int) -> None:

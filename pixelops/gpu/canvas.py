@@ -45,13 +45,15 @@ class Canvas:
         shape = (1, channels, area.size[1], area.size[0])
         layout = Packed.of(shape, 1, Block(), engine.context.limits.texture_side)
         stored = Stored(layout, FLOAT16 if engine.resources.half else FLOAT32)
-        conversion = self._conversions.get((stored, area.srgb), lambda: self._from_texture(stored, area.srgb))
+        # Colours are taken as they are shown. Grey and alpha are the stored channels, wherever those are shown.
+        key = stored, area.srgb, area.lanes if area.channels < 3 else "xyzw"
+        conversion = self._conversions.get(("read", *key), lambda: self._from_texture(*key))
         node = Node(stored, (), shape, FLOAT)
         node.source = Lease(engine.pool, *engine.pool.acquire([spec_of(stored)]))
-        self.access.read_from(area)
-        node.source.texture.target(1)
-        engine.context.raw.viewport(MARGIN, MARGIN, *layout.extent[:2])
-        self._draw(conversion, area, (1, 1))
+        with self.access.reading(area):
+            node.source.texture.target(1)
+            engine.context.raw.viewport(MARGIN, MARGIN, *layout.extent[:2])
+            self._draw(conversion, area, (1, 1))
         return DeviceTensor(engine, node)
 
     def draw(self, node: Node, area: Area) -> None:
@@ -59,8 +61,8 @@ class Canvas:
         self.engine.realise([node])
         self.engine.catch_up()
         *_, height, width = node.shape
-        key = node.op, (width, height) != area.size, area.channels < 3
-        conversion = self._conversions.get(key, lambda: self._to_texture(*key))
+        key = node.op, (width, height) != area.size, area.channels < 3, area.lanes
+        conversion = self._conversions.get(("draw", *key), lambda: self._to_texture(*key))
         self.access.draw_to(area)
         node.source.texture.use(0)
         self._draw(conversion, area, (width / area.size[0], height / area.size[1]))
@@ -93,14 +95,14 @@ class Canvas:
         uniforms = {"I": np.array(integers, np.int32).tobytes(), "F": np.array(floats, np.float32).tobytes()}
         return Conversion(program, program.setters(uniforms))
 
-    def _from_texture(self, stored: Stored, srgb: bool) -> Conversion:
+    def _from_texture(self, stored: Stored, srgb: bool, order: str) -> Conversion:
         reader = self._reader([], "from_texture.glsl")
         (lanes,) = stored.layout.outputs(reader)
         *_, y, x = lanes[0]
-        pixel = f"pixel({reader.index(x)}, {reader.index(y)})"
+        pixel = f"pixel({reader.index(x)}, {reader.index(y)}).{order}"
         return self._compile(reader, reader.source_for(stored.format, [f"encoded({pixel})" if srgb else pixel]))
 
-    def _to_texture(self, stored: Stored, stretched: bool, grey: bool) -> Conversion:
+    def _to_texture(self, stored: Stored, stretched: bool, grey: bool, order: str) -> Conversion:
         node = Node(stored, (), stored.layout.shape, FLOAT)
         reader = self._reader([node], "to_texture.glsl")
         _, channels, height, width = node.shape
@@ -114,4 +116,4 @@ class Canvas:
             value = f"blend({', '.join(pixel(f'{near}.{x}', f'{near}.{y}') for y in 'yw' for x in 'xz')})"
         else:
             value = pixel("int(position().x)", "int(position().y)")
-        return self._compile(reader, reader.source("vec4", [f"grey({value})" if grey else value]))
+        return self._compile(reader, reader.source("vec4", [f"grey({value})" if grey else f"({value}).{order}"]))

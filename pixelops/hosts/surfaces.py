@@ -72,8 +72,19 @@ def write(pixels: np.ndarray, surface: Any) -> Any:
     if picture.get_size() != size:
         picture = pygame.transform.smoothscale(picture, size)
     picture.set_alpha(None)  # so that it replaces the pixels, and is not blended with them
-    surface.blit(picture, (0, 0))
+    if surface.get_locked() or surface.get_abs_parent().get_locked():
+        _write_locked(picture, surface)
+    else:
+        surface.blit(picture, (0, 0))
     return surface
+
+
+def _write_locked(picture: Any, surface: Any) -> None:
+    """SDL cannot blit to it, as while the game holds an array of its pixels. They are copied from a twin."""
+    twin = surface.copy()
+    twin.blit(picture, (0, 0))
+    kind = "3" if surface.get_bytesize() == 3 else "2"
+    np.asarray(surface.get_view(kind))[...] = np.asarray(twin.get_view(kind))
 
 
 def _checked_size(surface: Any) -> tuple[int, int]:

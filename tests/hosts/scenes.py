@@ -6,14 +6,16 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import moderngl
 import numpy as np
 import pygame
 import pyglet
 import pytest
 
-from pixelops import DeviceError, Filter, GPUPixelOps, InputError
+from pixelops import DeviceError, Filter, GLFramebuffer, GPUPixelOps, InputError
 from pixelops.gl import raw
 from pixelops.gl.state import POLYGON_MODE
+from pixelops.hosts import screen
 from tests.gl.test_interrupts import interrupted_visits
 from tests.hosts.games import GAMES, SIZE, Pyglet
 from tests.hosts.states import awkward_states, census, get, gl, snapshot, window_pixels
@@ -103,6 +105,54 @@ def whole_frames(name, samples, model):
             live(pygame.display.get_surface())
     live(pygame.image.frombuffer(picture(3, small).tobytes(), small, "RGB"), out="screen")
     assert_same(window_pixels(*SIZE), expected(model, picture(3, small)))
+
+
+def viewports(kind, model):
+    if kind == "pyglet":
+        window = Pyglet()
+    else:
+        pygame.display.init()
+        window = pygame.Window(size=SIZE, opengl=True)
+    if kind == "unknown":
+        screen._window_size = lambda: None
+    ops, host = GPUPixelOps.attach(), moderngl.create_context()
+    enlarge, blur = Filter(model, ops=ops), Filter("blur", ops=ops)
+
+    def covered(viewport, work):
+        """The rectangle that is not black after `work` on a white viewport."""
+        host.screen.clear()
+        host.screen.clear(1, 1, 1, viewport=viewport)
+        gl.glViewport(*viewport)
+        work()
+        assert get("VIEWPORT") == viewport
+        rows, columns = np.nonzero(window_pixels(*SIZE)[::-1].any(2))
+        width, height = np.ptp(columns) + 1, np.ptp(rows) + 1
+        assert len(rows) == width * height
+        return columns.min(), rows.min(), width, height
+
+    whole, corner, barred, middle, aside = (0, 0, *SIZE), (0, 0, 26, 20), (6, 0, 40, 40), (18, 12, 16, 16), (3, 5, 9, 8)
+    for viewport in barred, middle, aside:
+        assert covered(viewport, lambda: blur("screen")) == viewport
+    assert covered(corner, lambda: enlarge("screen", out=GLFramebuffer(0, whole))) == whole
+    if kind == "unknown":
+        assert covered(corner, lambda: enlarge("screen", out="screen")) == corner
+        with pytest.raises(InputError, match=r"out=pixelops.GLFramebuffer\(0, "):
+            enlarge("screen")
+        return
+    for viewport, wanted in (corner, whole), (barred, barred), (middle, (10, 4, 32, 32)), (aside, aside):
+        assert covered(viewport, lambda: enlarge("screen")) == wanted
+    scene = host.simple_framebuffer((13, 10))
+    scene.clear(1, 1, 1)
+
+    def from_a_bound_framebuffer():
+        scene.use()
+        enlarge(scene, out="screen")
+        with pytest.raises(InputError, match="window to be bound"):
+            enlarge("screen")
+        host.screen.use()
+        gl.glViewport(*aside)
+
+    assert covered(aside, from_a_bound_framebuffer) == whole and window
 
 
 def pyglet_regions(model):

@@ -68,6 +68,19 @@ def test_a_target_is_replaced_and_not_blended_with(live, model):
     assert_same(pixels_of(page), wanted)
 
 
+@pytest.mark.parametrize("form", FORMATS)
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_locked_target_gets_what_any_other_would(cpu, model, form, whole):
+    live, pages = Filter(model, ops=cpu), [surface(form, picture(4, (30, 24), seed=1)) for _ in range(2)]
+    targets = [page.subsurface(2, 3, 26, 20) for page in pages]
+    locked = pages[0] if whole else targets[0]
+    locked.lock()
+    for target in targets:
+        live(surface("ARGB", picture(4)), out=target)
+    assert locked.get_locked()
+    assert_same(pixels_of(pages[0]), pixels_of(pages[1]), levels=0)
+
+
 def test_a_job_captures_its_surface(live, model):
     source = surface("32", picture())
     job = live.start(source)

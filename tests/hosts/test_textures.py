@@ -122,7 +122,7 @@ def test_bad_pictures_are_refused(host, live):
     for source, keywords, message in [
         (released, {}, "released"),
         (good, {"out": released}, "released"),
-        (host.depth_texture((4, 4)), {}, "colour texture"),
+        (good, {"out": host.depth_texture((4, 4))}, "colour texture"),
         (host.texture((4, 4), 4, dtype="u1"), {}, "integers"),
         (host.texture((4, 4), 4, samples=4), {}, "framebuffer"),
         (good, {"origin": "left"}, "origin"),

@@ -25,6 +25,11 @@ def test_a_frame_drawn_small_reaches_the_window(play, game, samples, model):
     play("whole_frames", game, samples, model)
 
 
+@pytest.mark.parametrize("kind", ["pyglet", "pygame.Window", "unknown"])
+def test_the_screen_follows_the_viewport(play, kind, model):
+    play("viewports", kind, model)
+
+
 def test_pyglet_regions_are_read_as_shown_and_written_in_place(play, model):
     play("pyglet_regions", model)
 

@@ -20,6 +20,7 @@ from pixelops.filters.recipes.nodes import function_node
 from pixelops.filters.recipes.quantization import steps_of
 from pixelops.filters.recipes.recipe import Recipe
 from pixelops.filters.recipes.side_pictures import read_pixels
+from pixelops.hosts.handles import is_gl_object
 from pixelops.model.declarations import NodeArg
 from pixelops.model.graph import Graph, Node
 from pixelops.model.loading import Model
@@ -37,7 +38,7 @@ class SidePicture(NamedTuple):
 
     feed: str
     channels: int
-    pixels: np.ndarray | str | None  # its own, or `NOISE`, or None for the mask of each call
+    pixels: Any  # its own, or `NOISE`, or a texture to read at each call, or None for the mask of each call
 
 
 def state_pairs(model: Model, named: Mapping[str, str], valued: Mapping[str, Any]) -> dict[str, str]:
@@ -54,7 +55,9 @@ def state_pairs(model: Model, named: Mapping[str, str], valued: Mapping[str, Any
 
 
 def parsed(name: str, value: Any) -> Any:
-    """Numbers as an array, a picture as a PIL image, or else `NOISE` or "fit:N"."""
+    """Numbers as an array, a picture as a PIL image, or else a texture, `NOISE` or "fit:N"."""
+    if is_gl_object(value):
+        return value
     if isinstance(value, Image.Image) or (isinstance(value, str) and re.fullmatch(rf"{NOISE}|fit:[1-9]\d*", value)):
         return value
     with suppress(ValueError, TypeError):
@@ -159,6 +162,8 @@ class Inputs:
         feed = f"\0side {end.name}"
         self.mask_input = end.name if value is None else self.mask_input
         self.further[feed] = pixels.shape[2] if is_picture else end.channels
+        if is_gl_object(value):
+            self.further[feed] = 1 if end.channels == 1 else 3
         self.side_pictures.append(SidePicture(feed, end.channels, pixels))
 
         def convert(ops: CPUOps, x: Tensor) -> Tensor:

@@ -42,6 +42,7 @@ class Run:
     expected: float = 0  # seconds of such work to come, which says how much compiling is worth
     sharp_alpha: bool = False  # an upscaler enlarges alpha too
     mask: np.ndarray | None = None
+    sides: Mapping[int, Tensor] = field(default_factory=dict)  # what textures held at the call, by their input's `id`
     quantization: Tables | None = None
     remembered: Mapping[Hashable, Any] = field(default_factory=dict)  # what the frame before left for this one
     kept: dict[Hashable, Any] = field(default_factory=dict)  # what this one leaves for the next

@@ -25,6 +25,7 @@ from pixelops.filters.tiling.reach import measured_reach
 from pixelops.filters.tiling.runner import Run
 from pixelops.filters.tiling.tile_sizes import DEEP_OVERLAP, Limits, Tiles, choose_tiles
 from pixelops.filters.tiling.variants import Variant
+from pixelops.hosts.handles import is_gl_object
 from pixelops.media.frames import has_alpha
 from pixelops.model.graph import Graph
 from pixelops.support.stages import Stages, run_through
@@ -60,7 +61,9 @@ class TiledModel:
     ) -> Stages[Raster]:
         shape, state = shape_of(picture), self.network.inputs.state
         variant = variant or self.variant(shape, run)
-        feeds = self._feeds(run) | {name: variant.padded(HOST, x) for name, x in self._sides(shape, run).items()}
+        feeds = self._feeds(run) | {
+            name: variant.padded(self._ops_of(x), x) for name, x in self._sides(shape, run).items()
+        }
         keys = {name: (self.network, name, shape[:2]) for name in state}  # another size starts afresh
         feeds |= {name: run.remembered.get(key) for name, key in keys.items()}
         outputs = list(dict.fromkeys(state.values()))
@@ -153,12 +156,24 @@ class TiledModel:
     def _sides(self, shape: Shape, run: Run) -> dict[str, Tensor]:
         """The side pictures, at the picture's size."""
         found: dict[str, Tensor] = {}
-        for feed, channels, pixels in self.network.inputs.side_pictures:
-            if isinstance(pixels, str):
+        for side in self.network.inputs.side_pictures:
+            feed, channels, pixels = side
+            if is_gl_object(pixels):
+                found[feed] = self._stretched(run.sides.get(id(side)), (1, 1 if channels == 1 else 3, *shape[:2]))
+            elif isinstance(pixels, str):
                 found[feed] = HostTensor(noise(1, channels, *shape[:2]))
             else:
                 found[feed] = on_host(run.mask if pixels is None else pixels, shape[:2])
         return found
+
+    def _stretched(self, nchw: Tensor | None, shape: Shape) -> Tensor:
+        """A texture's contents at this shape, on the device. While preparing there are none."""
+        if nchw is None:
+            return self.ops.tensor(np.zeros(shape, np.float32))
+        return nchw if nchw.shape == shape else self.ops.resize(nchw, None, None, list(shape), mode="linear")
+
+    def _ops_of(self, x: Tensor) -> CPUOps:
+        return HOST if isinstance(x, HostTensor) else self.ops
 
     # Tiles
 
@@ -171,7 +186,7 @@ class TiledModel:
             band = picture if isinstance(picture, Tensor) else HostTensor(picture[first : top - lead + rows.size])
             for left in columns.starts:
                 tile = window(self.ops if band is picture else HOST, band, (top - first, left), sizes)
-                feeds = {name: window(HOST, x, (top, left), sizes) for name, x in sides.items()}
+                feeds = {name: window(self._ops_of(x), x, (top, left), sizes) for name, x in sides.items()}
                 yield tile if band is picture else tile.array, feeds
 
     def _statistics(
