@@ -59,6 +59,9 @@ def play(code):
         gl = pyglet.gl
         gl.glReadPixels(window.width // 2 + 40, window.height // 2, 1, 1, gl.GL_RGBA, gl.GL_UNSIGNED_BYTE, pixel)
         middles.append(list(pixel))
+        corner = np.zeros((30, 100, 4), np.uint8)
+        gl.glReadPixels(540, 330, 100, 30, gl.GL_RGBA, gl.GL_UNSIGNED_BYTE, corner.ctypes.data)
+        assert corner[..., :3].max() > 200, "The HUD is not in its place."
 
     def flip_pygame():
         screen = pygame.display.get_surface()

@@ -86,6 +86,34 @@ def test_the_pyglet_scene_is_shown_beside_its_filtered_snapshot(last_frame):
     assert np.abs(scene.mean((0, 1)) - filtered.mean((0, 1))).max() < 5
 
 
+def afterglow(screenshot):
+    """One scene with no past, and then with one. Nothing may be read back once the kernels are checked."""
+    import pyglet
+
+    from pixelops.gl.texture import Texture
+
+    window = runpy.run_path(str(SAMPLES / "afterglow.py"))["Sparks"]()
+    window.dispatch_events()
+
+    def frame(time):
+        window.time = time
+        window.on_draw()
+        data = pyglet.image.get_buffer_manager().get_color_buffer().get_image_data().get_bytes("RGBA")
+        return Image.frombytes("RGBA", window.size, data, "raw", "RGBA", 0, -1).convert("RGB")
+
+    fresh, _ = frame(1), frame(1)
+    del Texture.read
+    window.stream.reset()
+    *_, last = (frame(time) for time in np.linspace(0.5, 1, 16))
+    last.save(screenshot)
+    lit = [(np.asarray(each).max(2) > 40).sum() for each in (fresh, last)]
+    assert lit[1] > 3 * lit[0] > 0, lit
+
+
+def test_the_sparks_leave_trails_that_never_visit_the_cpu(display, tmp_path):
+    run_apart(afterglow, str(tmp_path / "frame.png"), **display)
+
+
 def test_the_pad_knows_a_three(last_frame):
     assert last_frame("digit_pad")[32 + 28 * 3, 500].tolist() == [0x7E, 0xE8, 0xA2]
 
