@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test floor drivers lint bench system
+.PHONY: demo test floor drivers toolkits lint bench system
 
 demo: $(VENV)/.demo
 	$(BIN)/python samples/demo.py
@@ -25,6 +25,12 @@ drivers: $(VENV)/.dev
 	@sh .ci/system-packages drivers $(PYTHON)
 	$(BIN)/python -m tests.drivers $(DRIVERS)
 
+# An upscale under a HUD in each game toolkit. They get an environment of their own, as arcade pins an older Pillow.
+toolkits:
+	@sh .ci/system-packages toolkits $(PYTHON)
+	$(MAKE) VENV=build/toolkits/venv build/toolkits/venv/.toolkits
+	build/toolkits/venv/bin/python -m tests.hosts.toolkits build/toolkits $(TOOLKITS)
+
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -40,7 +46,7 @@ $(BIN)/pip: | system
 	$(PYTHON) -m venv $(VENV)
 
 # One stamp for each extra of setup.cfg. A compiler is fetched only where moderngl has no wheel.
-$(VENV)/.demo $(VENV)/.dev: $(VENV)/.%: setup.cfg | $(BIN)/pip
+$(VENV)/.demo $(VENV)/.toolkits $(VENV)/.dev: $(VENV)/.%: setup.cfg | $(BIN)/pip
 	$(BIN)/pip install --quiet --only-binary :all: 'moderngl>=5.11' || sh .ci/system-packages build $(PYTHON)
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	@touch $@
