@@ -77,7 +77,8 @@ def main(arguments: list[str] | None = None) -> None:
             if results["quick"]:
                 parser.error(f"{path} is from a --quick run, whose sizes the targets do not apply to")
             tables |= {prefix + name: rows for name, rows in results["tables"].items()}
-    draw_chart(tables, args.page.with_suffix(".svg"))
+    if "graphs" in tables:
+        draw_chart(tables, args.page.with_suffix(".svg"))
     text = rewrite(args.page.read_text("utf-8"), tables | {"summary": summary(tables)})
     args.page.write_text(text, "utf-8")
 
