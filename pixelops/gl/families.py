@@ -41,7 +41,7 @@ RENDERERS = {
     Family("intel", 80, 600, 4, 0.02, 0.05, 1.7): r"Mesa (DRI )?Intel",
     Family("radeon", 128, 1200, 8, 0.01, 0.02, 1): r"(?!zink|ANGLE|virgl).*(\bradeonsi\b|Radeon.*LLVM)",
     Family("r600", 192, 3500, 8, 0.01, 0.03, 1.4): r"AMD [A-Z0-9]+ \(DRM 2\.",
-    Family("adreno", 96, 1200, 4, 0.01, 0.03, 1, tiler=True): r"FD[67]\d\d|Adreno \(TM\) [67]\d\d.*Mesa",
+    Family("adreno", 80, 600, 4, 0.01, 0.03, 1, tiler=True): r"FD[67]\d\d|Adreno \(TM\) [67]\d\d.*Mesa",
     Family("mali", 32, 200, 2, 0.01, 0.03, 1.5, tiler=True): r"Mali-G.*\(Panfrost\)",
     Family("midgard", 24, 100, 2, 0.01, 0.05, 1.5, tiler=True): r"Mali-T.*\(Panfrost\)",
     Family("videocore", tiler=True): r"V3D",

@@ -106,8 +106,6 @@ MEASURED = {
     ),
     "adreno": Measured(
         windows={
-            "block 2x2x2": 138,
-            "block 1x2x2 winograd-x": 147,
             "block 1x2x2": 152,
             "texture 1x2x2": 152,
             "block 2x1x4 by rows": 165,
