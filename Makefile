@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test floor drivers toolkits lint bench system
+.PHONY: demo test floor drivers toolkits clients lint bench system
 
 demo: $(VENV)/.demo
 	$(BIN)/python samples/demo.py
@@ -30,6 +30,17 @@ toolkits:
 	@sh .ci/system-packages toolkits $(PYTHON)
 	$(MAKE) VENV=build/toolkits/venv build/toolkits/venv/.toolkits
 	build/toolkits/venv/bin/python -m tests.hosts.toolkits build/toolkits $(TOOLKITS)
+
+# Packages built on onnxruntime, in an environment of their own that lacks it. CLIENTS may name some.
+clients: build/clients/.installed
+	build/clients/venv/bin/python -m benchmarks.clients --onnxruntime build/clients/onnxruntime $(CLIENTS)
+
+build/clients/.installed: setup.cfg benchmarks/clients/requirements.txt | system
+	$(PYTHON) -m venv build/clients/venv
+	build/clients/venv/bin/pip install --quiet --editable . --requirement benchmarks/clients/requirements.txt
+	build/clients/venv/bin/pip uninstall --quiet --yes onnxruntime
+	build/clients/venv/bin/pip install --quiet --upgrade --no-deps --target build/clients/onnxruntime onnxruntime==1.32.0
+	@touch $@
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import ctypes
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
+from onnx import helper
 
 from pixelops.support.errors import InputError
 from pixelops.support.tensor import HostTensor, Tensor
@@ -110,8 +113,21 @@ class OrtValue:
             self.value = np_arr if isinstance(np_arr, Tensor) else HostTensor(np_arr.copy())
 
 
+def _at_address(device_type: str, element_type: Any, shape: Sequence[int] | None, address: int) -> OrtValue:
+    """The caller's own memory, such as a PyTorch tensor's, which the caller keeps alive."""
+    if device_type != "cpu":
+        raise InputError(f"Only addresses on the CPU can be bound, not on {device_type!r}. Move the tensor there.")
+    if element_type is None or shape is None or min(shape, default=0) < 0 or (not address and math.prod(shape)):
+        raise InputError("Give an address that is not 0, with its element_type and shape.")
+    dtype = np.dtype(helper.tensor_dtype_to_np_dtype(element_type) if isinstance(element_type, int) else element_type)
+    if dtype.hasobject or not dtype.itemsize:
+        raise InputError("Strings cannot be bound by address. Use bind_cpu_input.")
+    memory = (ctypes.c_byte * (math.prod(shape) * dtype.itemsize)).from_address(address)
+    return OrtValue(np.frombuffer(memoryview(memory), dtype).reshape(shape))
+
+
 class IOBinding:
-    """Feeds and outputs, named ahead of `run_with_iobinding`. Addresses of memory cannot be bound."""
+    """Feeds and outputs, named ahead of `run_with_iobinding`."""
 
     def __init__(self, session: Any = None) -> None:
         self.feeds: dict[str, OrtValue] = {}
@@ -124,8 +140,21 @@ class IOBinding:
     def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
         self.feeds[name] = ortvalue
 
-    def bind_output(self, name: str, device_type: str = "cpu", device_id: int = 0) -> None:
-        self.targets[name] = None
+    def bind_input(
+        self, name: str, device_type: str, device_id: int, element_type: Any, shape: Sequence[int], buffer_ptr: int
+    ) -> None:
+        self.feeds[name] = _at_address(device_type, element_type, shape, buffer_ptr)
+
+    def bind_output(
+        self,
+        name: str,
+        device_type: str = "cpu",
+        device_id: int = 0,
+        element_type: Any = None,
+        shape: Sequence[int] | None = None,
+        buffer_ptr: int | None = None,
+    ) -> None:
+        self.targets[name] = None if buffer_ptr is None else _at_address(device_type, element_type, shape, buffer_ptr)
 
     def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
         self.targets[name] = ortvalue

@@ -1,0 +1,1 @@
+"""Packages built on onnxruntime, unedited, on pixelops and on onnxruntime."""
