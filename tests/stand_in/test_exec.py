@@ -37,6 +37,21 @@ if __name__ == "__main__":
     child.start()
     child.join()
 """
+SERVER = """
+import multiprocessing, os, numpy, onnxruntime
+session = onnxruntime.InferenceSession("double.onnx")
+session.get_providers()
+def answer():
+    print(session.run(None, {"x": numpy.ones(2, "f4")})[0], session.ops.device_type, flush=True)
+def in_a_fork():
+    child = multiprocessing.get_context("fork").Process(target=answer, daemon=True)
+    child.start()
+    child.join(60)
+in_a_fork()
+answer()
+del os.environ["PIXELOPS_DEVICE"]
+in_a_fork()
+"""
 EXEC = "-m", "pixelops", "exec"
 INSTALL = "import pixelops; pixelops.install(); "
 
@@ -72,6 +87,13 @@ def test_arguments_and_the_exit_status_are_the_programs_own(program):
     arguments = ["--help", "-m", "two words", "--", "-h", ""]
     done = python(*EXEC, *program, *arguments)
     assert (done.returncode, done.stdout) == (7, f"__main__ {arguments}\n")
+
+
+def test_a_forked_worker_has_the_gpu_unless_its_parent_has_used_opengl():
+    Path("server.py").write_text(SERVER)
+    done = python(*EXEC, "server.py")
+    assert done.stdout.splitlines() == ["[2. 2.] gpu", "[2. 2.] gpu", "[2. 2.] cpu"]
+    assert "OpenGL does not survive fork" in done.stderr
 
 
 def test_an_installed_command_runs(monkeypatch):

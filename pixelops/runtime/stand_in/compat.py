@@ -117,7 +117,7 @@ def _at_address(device_type: str, element_type: Any, shape: Sequence[int] | None
     """The caller's own memory, such as a PyTorch tensor's, which the caller keeps alive."""
     if device_type != "cpu":
         raise InputError(f"Only addresses on the CPU can be bound, not on {device_type!r}. Move the tensor there.")
-    if element_type is None or shape is None or min(shape, default=0) < 0 or (not address and math.prod(shape)):
+    if element_type is None or shape is None or min(shape, default=0) < 0 or (not address and all(shape)):
         raise InputError("Give an address that is not 0, with its element_type and shape.")
     dtype = np.dtype(helper.tensor_dtype_to_np_dtype(element_type) if isinstance(element_type, int) else element_type)
     if dtype.hasobject or not dtype.itemsize:

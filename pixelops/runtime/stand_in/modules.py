@@ -16,12 +16,15 @@ from google.protobuf.message import DecodeError
 from onnx import TensorProto, helper
 
 import pixelops
+from pixelops.cpu.ops import CPUOps
 from pixelops.model.declarations import NodeArg
 from pixelops.model.loading import ModelMetadata
 from pixelops.model.reading import Source
 from pixelops.runtime import session
+from pixelops.runtime.device import choose_ops, requested_device
 from pixelops.runtime.stand_in import compat
 from pixelops.support.errors import InputError, ModelError, PixelOpsError
+from pixelops.support.lru import Lru
 
 VERSION = "1.32.0"  # the release whose answers the tests compare with; site/ has it too
 
@@ -53,14 +56,38 @@ def _onnxruntime_errors() -> Iterator[None]:
 
 
 class InferenceSession(session.InferenceSession):
-    """With onnxruntime's exceptions, and those of its private attributes that clients read."""
+    """With onnxruntime's exceptions, and those of its private attributes that clients read.
+
+    Servers load a model and then fork their workers, which OpenGL does not survive. So each process chooses the device
+    when it first needs one.
+    """
+
+    _process: int | None  # the one that `_ops` was chosen in
 
     @_onnxruntime_errors()
-    def __init__(self, path_or_bytes: Source, *args: Any, **kwargs: Any) -> None:
-        super().__init__(path_or_bytes, *args, **kwargs)
+    def __init__(self, path_or_bytes: Source, *args: Any, ops: CPUOps | None = None, **kwargs: Any) -> None:
+        super().__init__(path_or_bytes, *args, ops=ops or CPUOps(), **kwargs)
+        if ops is None:
+            self._process = None
         self._model_path = os.fspath(path_or_bytes) if isinstance(path_or_bytes, str | os.PathLike) else None
         self._model_bytes = path_or_bytes if isinstance(path_or_bytes, bytes) else None
         self._sess_options, self._providers = self.get_session_options(), self.get_providers()
+
+    @property
+    def ops(self) -> CPUOps:
+        if self._process != os.getpid():
+            self.ops = choose_ops("gpu" if self.strict else None)
+        return self._ops
+
+    @ops.setter
+    def ops(self, ops: CPUOps) -> None:
+        self._ops, self._runners = ops, Lru(session.MOST_RUNNERS)
+        self._process = os.getpid()
+
+    def get_providers(self) -> list[str]:
+        if self._process == os.getpid():
+            return super().get_providers()
+        return [compat.CPU_PROVIDER] if requested_device() == "cpu" else compat.get_available_providers()
 
     @_onnxruntime_errors()
     def run(
