@@ -103,6 +103,7 @@ def compiling_only(precision: str) -> Iterator[tuple[GPUPixelOps, Compilations]]
     context = open_context()
     try:
         context.checks_results = False
+        context.was_reset = lambda: 0  # a device that does nothing may report anything, as Adreno's stand-in does
         with context:
             context.compilations = context.new_compilations()
         yield GPUPixelOps(precision=precision, pool=TexturePool(context)), context.compilations
