@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -61,19 +62,25 @@ class Live:
             return Job(self._ops, self._stages(picture, given, out, origin, opaque))
 
     def prepare(self, size: Pair) -> None:
-        """Plan, allocate and draw for the first time what a game may ask for: RGB and RGBA, as it is and stretched."""
+        """Plan, allocate and draw for the first time what a game may ask for: RGB and RGBA, bytes and floats."""
         ops, context = self._ops, in_host(self._ops)
-        for channels in (3, 4) if self._replayable else ():
-            sharp = self._alpha == "model" and channels == 4
-            if context:
-                with context:
-                    canvas = ops.canvas
-                    area = Area(canvas.access.scratch(size).glo, True, 4, size, (0, size[1]))
-                    feeds = {"x": canvas.read(area, channels)}
-                    self._replayer(None, sharp).prepare(feeds)
-                    canvas.rehearse(ops.node_of(ops.tensor(*self._replayer(None, sharp).run(feeds))))
-            elif "pygame" in sys.modules:
+        kinds = [(channels, self._alpha == "model" and channels == 4) for channels in (3, 4) if self._replayable]
+        if context:
+            with context:
+                area = Area(ops.canvas.access.scratch(size).glo, True, 4, size, (0, size[1]))
+                # Twice, since what a later plan adds to the pool changes which textures an earlier one is lent.
+                for first, (channels, sharp), unbounded in itertools.product((True, False), kinds, (False, True)):
+                    self._rehearse(self._replayer(None, sharp, unbounded), area, channels, planning=first)
+        elif "pygame" in sys.modules:
+            for channels, sharp in kinds:
                 self._replayer(BYTES, sharp).prepare({"x": ops.tensor(np.zeros((size[1], size[0], channels), BYTES))})
+
+    def _rehearse(self, replayer: FunctionReplayer, area: Area, channels: int, planning: bool) -> None:
+        ops = self._ops
+        feeds = {"x": ops.canvas.read(area, channels)}
+        if planning:
+            replayer.prepare(feeds)
+        ops.canvas.rehearse(ops.node_of(ops.tensor(*replayer.run(feeds))))
 
     def _turn(self) -> AbstractContextManager[object]:
         """One stay in the context for a whole call: a host's state is saved once."""

@@ -69,6 +69,8 @@ def like(context: Guest, source: Any, area: Area, size: Pair, channels: int) -> 
         texture.anchor_x = source.anchor_x * size[0] / area.size[0]
         texture.anchor_y = source.anchor_y * size[1] / area.size[1]
         return texture
+    if context.es and area.unbounded and channels == 3:  # it cannot draw to three floats
+        channels = 4
     srgb = SRGB_FORMATS.get(channels) if area.srgb else None
     if isinstance(source, GLTexture | GLFramebuffer):
         own = context.gl.texture(size, channels, dtype=area.dtype, internal_format=srgb)

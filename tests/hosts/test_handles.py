@@ -179,6 +179,8 @@ def formats_on_es():
         bright = floats(host.gl, np.full((10, 13, 4), 3, np.float32))
         result = Filter("blur", ops=ops)(named(bright))
         assert_same(contents(ops, result), np.full((10, 13, 3), 3), levels=1e-4)
+        result = Filter("blur", ops=ops)(GLFramebuffer((page := host.gl.framebuffer([bright])).glo, page.viewport))
+        assert_same(contents(ops, result), np.full((10, 13, 3), 3), levels=1e-4)
         grey = upload(host.gl, picture(1))
         assert_same(255 * contents(ops, named(grey)), picture(1).repeat(3, 2), levels=1e-3)
 

@@ -112,6 +112,7 @@ def test_prepare_leaves_nothing_to_compile_or_allocate(host, model, monkeypatch)
         for channels in (3, 4):
             source = upload(host, picture(channels))
             live(source, out=host.texture((99, 77), 4))
+            live(host.texture((13, 10), channels, dtype="f2"))
             assert_same(download(live.start(source).result()), expected(model, picture(channels)))
         assert ops.engine.resources.programs.compiled == compiled
 

@@ -186,7 +186,7 @@ def main(folder, *names):
         return not play(os.environ["PIXELOPS_TOOLKIT"], Path(folder))
     display = ["xvfb-run", "-a", "-s", f"-screen 0 {WIDTH}x{HEIGHT}x24"]
     command = [*display, sys.executable, "-m", "tests.hosts.toolkits", folder]
-    settings = os.environ | {"SDL_VIDEODRIVER": "x11", "QT_QPA_PLATFORM": "xcb", "ARCADE_SOUND_BACKENDS": "silent"}
+    settings = os.environ | {"SDL_VIDEODRIVER": "x11", "QT_QPA_PLATFORM": "xcb"}
     failed = [name for name in names or GAMES if subprocess.call(command, env=settings | {"PIXELOPS_TOOLKIT": name})]
     return f"Failed: {', '.join(failed)}" if failed else 0
 
