@@ -74,7 +74,6 @@ class Replayer:
         self._bound: Lru[Bound] = Lru(64)
         with ops.engine.context.lock():
             ops.engine.context.memory.plans.update((self._variants, self._bound))
-        self._host = CPUOps()
         self.traces = 0
         self._flat_feeds: set[str] = set()
         self._last_start = 0.0
@@ -85,6 +84,10 @@ class Replayer:
         efforts = Efforts(lambda *earned: stored.write("efforts", earned))
         efforts.usual, efforts.special = stored.read("efforts") or (efforts.usual, efforts.special)
         return efforts
+
+    @functools.cached_property
+    def _host(self) -> CPUOps:
+        return CPUOps()
 
     def run(self, feeds: Mapping[str, Value]) -> list[Value]:
         with self.ops.engine.context:
