@@ -55,8 +55,7 @@ def nudenet(folder: Path) -> Iterator[Any]:
 
     detector = NudeDetector()
     for found in [*map(detector.detect, photos()), *detector.detect_batch(photos(), batch_size=3)]:
-        yield [each["class"] for each in found]
-        yield [[each["score"], *each["box"]] for each in found]
+        yield from ([each[key] for each in found] for key in ("class", "score", "box"))
 
 
 def rapidocr(folder: Path) -> Iterator[Any]:
