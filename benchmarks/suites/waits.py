@@ -80,7 +80,7 @@ def steady(bench: Bench, paths: tuple[Path, ...], path: Path) -> Row:
 
 @cache
 def all_steady(paths: tuple[Path, ...], baseline: Path | None) -> dict[Path, list[float]]:
-    """Every process has its ten seconds at once. Then they take turns, each with the GPU to itself."""
+    """All the processes compile at once. Then they take turns, each with the GPU to itself."""
 
     def turn(process: subprocess.Popen[str]) -> float:
         print(file=process.stdin, flush=True)

@@ -154,6 +154,8 @@ class GPUPixelOps(CPUOps):
     def _result(self, node: Node) -> Tensor | None:
         """None if no texture could hold it."""
         limits.check_size(node.shape)
+        if not all(size > 0 for size in node.shape):  # so no plan serves a size that a formula has made negative
+            return None
         if not fits(node.shape, node.axis, self.engine.context.limits.texture_side):
             return None
         if not node.inputs:  # nothing to do to it, but each Tensor needs a node of its own

@@ -72,8 +72,8 @@ def same(a: Any, b: Any) -> bool:
 
 
 def several(size: int) -> bool:
-    """`size > 1`, where the code for several elements also serves for one. So only a no needs a guard."""
-    return hint(size) > 1 or size > 1
+    """`size > 1`, where the code for several elements also serves for one. So a yes guards only against fewer."""
+    return size > 0 if hint(size) > 1 else size > 1
 
 
 def larger(a: int, b: int) -> int:

@@ -106,3 +106,12 @@ def test_after_prepare_no_kind_of_feed_plans(gpu, monkeypatch, precision):
         for got in session.run(None, {"x": feed})[0], session.run_tensors(None, {"x": feed})[0].numpy():
             assert_close(got, want, 1e-4 if precision == "fp32" else 2e-2)
     assert not +costs
+
+
+def test_a_slice_whose_ends_cross_is_empty(gpu):
+    model = parse("""
+        g (float[n] x) => (float[?] y) <int64[1] start = {4}, int64[1] end = {-3}> { a = Neg(x) y = Slice(a, start, end) }
+    """)
+    session = InferenceSession(model, ops=gpu)
+    for size in 12, 8, 7, 6, 5, 2, 20:
+        np.testing.assert_array_equal(session.run(None, {"x": random(size)})[0], -random(size)[4:-3], strict=True)
