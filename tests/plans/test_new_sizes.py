@@ -110,7 +110,8 @@ def test_after_prepare_no_kind_of_feed_plans(gpu, monkeypatch, precision):
 
 def test_a_slice_whose_ends_cross_is_empty(gpu):
     model = parse("""
-        g (float[n] x) => (float[?] y) <int64[1] start = {4}, int64[1] end = {-3}> { a = Neg(x) y = Slice(a, start, end) }
+        g (float[n] x) => (float[?] y) <int64[1] start = {4}, int64[1] end = {-3}> {
+            a = Neg(x)  y = Slice(a, start, end) }
     """)
     session = InferenceSession(model, ops=gpu)
     for size in 12, 8, 7, 6, 5, 2, 20:
