@@ -119,3 +119,21 @@ def test_a_long_chain_is_cut_into_draws(cpu, gpu):
 def test_a_stored_tensor_read_backwards(cpu, gpu, axis, size):
     x = random(*np.roll([size, 5, 4, 3], axis))
     assert len(steps(cpu, gpu, lambda ops, x: ops.slice(x, [-1], [-99], [axis], [-1]), x)) == 1
+
+
+@pytest.mark.parametrize("box", [np.s_[:, :3], np.s_[1:, 2:5], np.s_[:1], np.s_[:, :, 1:3, 2:], np.s_[:, :]], ids=str)
+def test_assigning_to_a_slice_stays_in_shaders(gpu, box):
+    x = random(2, 7, 4, 5)
+    places = np.moveaxis(np.indices(x.shape[: np.size(box)]), 0, -1)[box]
+    y, want = gpu.scatter_nd(x, constant(places), -x[box]), x.copy()
+    want[box] *= -1
+    assert y.device_type == "gpu"
+    np.testing.assert_array_equal(y.numpy(), want)
+
+
+@pytest.mark.parametrize("places", [[0, 2, 1, 3], [3, 2], [0, 2], [-2, -1]], ids=str)
+def test_constant_indices_that_are_no_slice_are_still_right(gpu, places):
+    x, updates = random(5, 3), random(len(places), 3)
+    y = gpu.scatter_nd(x, constant(np.int64(places)[:, None]), updates).numpy()
+    x[places] = updates
+    np.testing.assert_array_equal(y, x)

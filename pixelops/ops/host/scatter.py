@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import itertools
 import math
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 
 from pixelops.ops.core.arguments import axis_of, expect_shape, require
-from pixelops.ops.core.primitives import Primitives
-from pixelops.ops.core.registry import host_operator
+from pixelops.ops.core.registry import host_operator, operator
 from pixelops.ops.host.arrays import Array, positions
 from pixelops.ops.host.selection import addresses
-from pixelops.support.tensor import is_float
+from pixelops.ops.standard.movement import Movement
+from pixelops.support.sizes import span
+from pixelops.support.tensor import HostTensor, Shape, Tensor, is_float
 
 Combination = Literal["none", "add", "mul", "max", "min", "mean"]
 
@@ -57,7 +60,19 @@ def scattered_along(data: Array, indices: Array, updates: Array, axis: int, redu
     return scattered(data.ravel(), at, updates.ravel(), reduction).reshape(data.shape)
 
 
-class Scatter(Primitives):
+def box_of(indices: Array, shape: Shape) -> list[tuple[int, int]] | None:
+    """The start and end on each leading axis, if `indices` list a box's positions in order."""
+    if not indices.size or not indices.ndim or indices.shape[-1] > len(shape) or indices.dtype.kind != "i":
+        return None
+    rows = indices.reshape(-1, indices.shape[-1])
+    box = list(zip(rows[0].tolist(), (rows[-1] + 1).tolist(), strict=True))
+    sides = [end - start for start, end in box]
+    inside = all(0 <= start < end <= size for (start, end), size in zip(box, shape, strict=False))
+    whole = inside and math.prod(sides) == len(rows)
+    return box if whole and np.array_equal(rows - rows[0], np.indices(sides).reshape(len(sides), -1).T) else None
+
+
+class Scatter(Movement):
     @host_operator("ScatterElements")
     def scatter_elements(
         self, data: Array, indices: Array, updates: Array, *, axis: int = 0, reduction: Combination = "none"
@@ -70,14 +85,29 @@ class Scatter(Primitives):
         """The older name of `scatter_elements`."""
         return scattered_along(data, indices, updates, axis, "none")
 
-    @host_operator("ScatterND")
-    def scatter_nd(self, data: Array, indices: Array, updates: Array, *, reduction: Combination = "none") -> Array:
+    @operator("ScatterND", limits="in NumPy, unless constant indices assign to a slice")
+    def scatter_nd(self, data: Tensor, indices: Tensor, updates: Tensor, *, reduction: Combination = "none") -> Tensor:
         """Combine the updates into the slices of `data` that the tuples in `indices` address."""
-        at, depth = addresses(indices, data.shape), indices.shape[-1]
+        if self._fuses and indices.constant and reduction == "none" and updates.dtype == data.dtype:
+            box = box_of(indices.array, data.shape)
+            if box and updates.shape == (*indices.shape[:-1], *data.shape[len(box) :]):
+                return self._assigned(data, box, updates)
+        self._on_host("ScatterND", [data, indices, updates])
+        at, depth = addresses(indices.array, data.shape), indices.shape[-1]
         inner = data.shape[depth:]
         expect_shape("updates", updates, *at.shape, *inner)
-        rows = data.reshape(math.prod(data.shape[:depth]), *inner)
-        return scattered(rows, at.ravel(), updates.reshape(at.size, *inner), reduction).reshape(data.shape)
+        rows = data.array.reshape(math.prod(data.shape[:depth]), *inner)
+        with np.errstate(all="ignore"):
+            y = scattered(rows, at.ravel(), updates.array.reshape(at.size, *inner), reduction)
+        return HostTensor(y.reshape(data.shape), constant=data.constant and indices.constant and updates.constant)
+
+    def _assigned(self, x: Tensor, box: Sequence[tuple[int, int]], updates: Tensor, axis: int = 0) -> Tensor:
+        """`x[box] = updates`, as a concatenation of what lies before, inside and after it."""
+        if axis == len(box):
+            return self._reshape(updates, x.shape)
+        edges = itertools.pairwise((0, *box[axis], x.shape[axis]))
+        before, inside, after = (self._slice(x, {axis: span(*ends)}) for ends in edges)
+        return self._concat([before, self._assigned(inside, box, updates, axis + 1), after], axis)
 
     @host_operator("TensorScatter")
     def tensor_scatter(
