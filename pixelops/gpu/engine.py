@@ -189,5 +189,7 @@ class Engine:
 
     def verify(self, checks: Sequence[IndexCheck]) -> None:
         for largest, size in checks:
-            if self.read(largest).item() >= size:
+            found = self.read(largest)
+            largest.source.fetched = found.ravel()  # every result of the run asks again
+            if found.item() >= size:
                 raise InputError(f"An index given to a Gather is out of range for an axis of size {size}.")

@@ -17,6 +17,7 @@ from pixelops.support.sizes import ceil_div
 from pixelops.support.tape import filled
 
 GROWTH = 1.25  # of a texture's side, beyond what is needed now
+TINY_BYTES = 2**18  # such a texture grows in larger steps, since making one costs more than its room
 MOST_WASTE = 4  # times the bytes needed, beyond which an earlier size's texture is too large to use again
 SMALL_BYTES = 2**25  # unless it is no larger than this
 
@@ -33,9 +34,8 @@ class LoadedPlan:
         self.programs: list[Program] = linking()
         self._slots = [np.array(slots, np.intp) for slots in description[-3:]]
         self._roomy: list[Spec | None] = [None] * (len(description.inputs) + len(description.pooled))
-        self._forms = list(
-            dict.fromkeys(stored for stored, _ in description.results.values())
-        )  # a cache has many alike
+        # A decoder's cache has many results alike.
+        self._forms = list(dict.fromkeys(stored for stored, _ in description.results.values()))
         self._results = [
             (n, self._forms.index(stored), texture) for n, (stored, texture) in description.results.items()
         ]
@@ -103,16 +103,14 @@ class LoadedPlan:
             roomy = needed
         else:
             most = self._context.limits.texture_side - MARGIN
-            grows = not last.holds(needed)
-            width, height = [
-                min(ceil_div(int(new * GROWTH), 16) * 16, most)
-                if new > old
-                else old
-                if grows and old < 2 * new
-                else new
-                for new, old in zip(needed[:2], last[:2], strict=True)
-            ]
-            roomy = needed._replace(width=width, height=height)
+            step = 64 if needed.bytes <= min(TINY_BYTES, self._context.memory.limit / 4096) else 16
+
+            def side(new: int, old: int) -> int:
+                if new > old:
+                    return min(ceil_div(int(new * GROWTH), step) * step, most)
+                return old if old < 2 * new and not last.holds(needed) else new
+
+            roomy = needed._replace(width=side(needed.width, last.width), height=side(needed.height, last.height))
         self._roomy[number] = roomy
         return roomy
 
