@@ -44,11 +44,10 @@ class Compilations(list[Compilation]):
             self._listen = gl.function(f"glDebugMessageCallback{suffix}", LISTENER, c_void_p)
             self._listen(self._listener, None)
         self._switch = gl.function("glEnable", c_uint), gl.disable
-        self._turn(on=True)
+        self._turn(on=False)
 
     def close(self) -> None:
         self._open = False
-        self._turn(on=False)
         if self._listen:
             self._listen(LISTENER(), None)
 
@@ -66,8 +65,12 @@ class Compilations(list[Compilation]):
         start = time.process_time()
         try:
             with held_signals():  # the driver calls `_hear`, and would swallow its exceptions
-                yield
-                self._finish()
+                self._turn(on=True)
+                try:
+                    yield
+                    self._finish()
+                finally:
+                    self._turn(on=False)  # NVIDIA also talks about buffers and textures, at any time
         finally:
             entry.compile_s += time.process_time() - start
             entry.messages += self._heard

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from pixelops import DeviceMemoryError, Filter, GPUPixelOps, InferenceSession, InputError
+from pixelops.runtime import efforts
 from tests.filters.networks import distance, photo
 from tests.floor.support import NETWORK, X, check, feeds, network
 from tests.gl.processes import run_apart
@@ -75,6 +76,7 @@ def stays_flat(work, count, ops):
 
 
 def many_runs(count, repeats=5):
+    efforts.RUNS, efforts.SECONDS, efforts.LONG_SECONDS = count // 8, 0, np.inf  # the second plan comes early
     ops, shapes = GPUPixelOps(), min(count // repeats // 4, 1000)  # more than a session keeps plans for
     session, sizes = InferenceSession(NETWORK, ops=ops), np.random.default_rng(0).integers(8, 48, (shapes, 2))
     stays_flat(lambda number: check(session, *sizes[number // repeats % shapes]), count, ops)
