@@ -5,6 +5,8 @@ import os
 import re
 from pathlib import Path
 
+import onnx.parser
+
 from pixelops import InferenceSession
 from pixelops.cpu.ops import CPUOps
 from pixelops.filters.recipes.catalogue import find_model
@@ -14,6 +16,12 @@ from tests.drivers.packages import PROJECT
 SHARED = Path(os.environ.get("PIXELOPS_SHARED", PROJECT.parent / "shared")).absolute() / "models"
 BUILT_IN = {"upscale2x": 5, "dejpeg": 5}  # the most CPU seconds, unless it is prepared
 THIRD_PARTY = {"realesr-animevideov3": 5, "squeezenet-fp16": 15, "yolox-nano": 15}
+# The picture models have no product of two tensors, and no statistics of rows.
+ATTENTION = """<ir_version: 10, opset_import: ["" : 20]>
+g (float[1,6,197,64] x) => (float[1,6,197,64] y) <float[1] scale = {2}> {
+    keys = Transpose<perm = [0, 1, 3, 2]>(x)  scores = MatMul(x, keys)  shares = Softmax(scores)
+    mixed = MatMul(shares, x)  sum = Add(mixed, x)  y = LayerNormalization(sum, scale)
+}"""
 EMULATION = 7
 FRAME = 1, 3, 360, 640
 # A line of statistics for a fragment shader. Without one, the compiler has given up, or a spill would go unseen.
@@ -35,6 +43,8 @@ PLANS = {
 def check(python, folder, quick):
     """Yields what was seen, and whether that is right."""
     models = {name: (name, most) for name, most in BUILT_IN.items()}
+    onnx.save(onnx.parser.parse_model(ATTENTION), folder / "attention.onnx")
+    models["attention"] = folder / "attention.onnx", 5
     for name, most in {} if quick else THIRD_PARTY.items():
         if (path := SHARED / f"{name}.onnx").exists():
             models[name] = path, most
@@ -60,5 +70,7 @@ def _compile(python, folder, model, plan):
     found = json.loads(python.run(*command, folder=folder, timeout=300))
     programs = [Compilation(**program) for program in found["programs"]]
     faults = [f"{program.label} spills" for program in programs if program.spilled]
-    silent = [p for p in programs if p.label.startswith("Conv") and not any(map(STATISTICS.search, p.messages))]
+    silent = [
+        p for p in programs if p.label.startswith(("Conv", "MatMul")) and not any(map(STATISTICS.search, p.messages))
+    ]
     return found["compile_s"], faults + [f"{program.label} has no statistics" for program in silent]
