@@ -27,6 +27,7 @@ from pixelops.support.errors import DeviceError
 LIFT = 1.00035
 LONG = 60  # named values, from which a general shader may be worth a loop over its lanes
 LANES_GAIN = 2
+FEW_REGISTERS = 24  # with no more, so may any shader: four lanes at once would spill
 
 
 class KernelError(DeviceError):
@@ -91,11 +92,12 @@ class Writer:
             return draw
         rounding = self._resources.rounding if target.format is FLOAT16 else Rounding(False, False)
         limits = self._resources.context.limits
+        thrifty = self._general or limits.family.registers <= FEW_REGISTERS
         new_reader = functools.partial(Reader, self._stored, limits, self._halves, target.origin, general=self._general)
         for group in range(len(draw.viewports) if weights == "literal" else 1):
             reader = new_reader()
             text = _source(reader, node, product, target, group, rounding)
-            if self._general and product is None and reader.length > LONG:
+            if thrifty and product is None and reader.length > LONG:
                 shorter = _source(other := new_reader(), node, product, target, group, rounding, by_lanes=True)
                 reader, text = (other, shorter) if LANES_GAIN * other.length < reader.length else (reader, text)
             draw.texts.append(Text(Source(text, f"{draw.name} {node.shape}", weights == "literal"), *reader.uniforms()))
