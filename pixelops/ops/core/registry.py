@@ -96,12 +96,10 @@ def operator(
     return register
 
 
-def host_operator(
-    op_type: str, *, domain: str = "", limits: str = "", random: bool = False
-) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Register a method that is written in NumPy: it takes read-only arrays and gives one, or a tuple of them."""
+def in_numpy(op_type: str, *, random: bool = False) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Give Tensors to and from a method that takes read-only arrays and gives one, or a tuple of them."""
 
-    def register(method: Callable[..., Any]) -> Callable[..., Any]:
+    def wrap(method: Callable[..., Any]) -> Callable[..., Any]:
         def unwrap(value: Any) -> Any:
             return value.array if isinstance(value, Tensor) else value
 
@@ -116,6 +114,14 @@ def host_operator(
                 return tuple(None if array is None else HostTensor(array, constant=fixed) for array in result)
             return HostTensor(result, constant=fixed)
 
-        return operator(op_type, domain=domain, limits=limits, on_host=True)(call)
+        return call
 
-    return register
+    return wrap
+
+
+def host_operator(
+    op_type: str, *, domain: str = "", limits: str = "", random: bool = False
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Register a method that is written in NumPy, as for `in_numpy`."""
+    register = operator(op_type, domain=domain, limits=limits, on_host=True)
+    return lambda method: register(in_numpy(op_type, random=random)(method))

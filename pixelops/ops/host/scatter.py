@@ -10,12 +10,12 @@ from typing import Literal
 import numpy as np
 
 from pixelops.ops.core.arguments import axis_of, expect_shape, require
-from pixelops.ops.core.registry import host_operator, operator
+from pixelops.ops.core.registry import host_operator, in_numpy, operator
 from pixelops.ops.host.arrays import Array, positions
 from pixelops.ops.host.selection import addresses
 from pixelops.ops.standard.movement import Movement
 from pixelops.support.sizes import span
-from pixelops.support.tensor import HostTensor, Shape, Tensor, is_float
+from pixelops.support.tensor import Shape, Tensor, is_float
 
 Combination = Literal["none", "add", "mul", "max", "min", "mean"]
 
@@ -92,14 +92,15 @@ class Scatter(Movement):
             box = box_of(indices.array, data.shape)
             if box and updates.shape == (*indices.shape[:-1], *data.shape[len(box) :]):
                 return self._assigned(data, box, updates)
-        self._on_host("ScatterND", [data, indices, updates])
-        at, depth = addresses(indices.array, data.shape), indices.shape[-1]
+        return self._scatter_rows(data, indices, updates, reduction)
+
+    @in_numpy("ScatterND")
+    def _scatter_rows(self, data: Array, indices: Array, updates: Array, reduction: Combination) -> Array:
+        at, depth = addresses(indices, data.shape), indices.shape[-1]
         inner = data.shape[depth:]
         expect_shape("updates", updates, *at.shape, *inner)
-        rows = data.array.reshape(math.prod(data.shape[:depth]), *inner)
-        with np.errstate(all="ignore"):
-            y = scattered(rows, at.ravel(), updates.array.reshape(at.size, *inner), reduction)
-        return HostTensor(y.reshape(data.shape), constant=data.constant and indices.constant and updates.constant)
+        rows = data.reshape(math.prod(data.shape[:depth]), *inner)
+        return scattered(rows, at.ravel(), updates.reshape(at.size, *inner), reduction).reshape(data.shape)
 
     def _assigned(self, x: Tensor, box: Sequence[tuple[int, int]], updates: Tensor, axis: int = 0) -> Tensor:
         """`x[box] = updates`, as a concatenation of what lies before, inside and after it."""
