@@ -14,7 +14,6 @@ from pixelops.gl.texture import FLOAT16, FLOAT32, MARGIN
 from pixelops.gpu.codegen.reader import Reader
 from pixelops.gpu.engine import Engine
 from pixelops.gpu.execution.plan import spec_of
-from pixelops.gpu.execution.pool import Lease
 from pixelops.gpu.graph.node import Node, Stored
 from pixelops.gpu.tensor import DeviceTensor
 from pixelops.gpu.texels.index import ZERO
@@ -49,7 +48,7 @@ class Canvas:
         key = stored, area.srgb, area.lanes if area.channels < 3 else "xyzw"
         conversion = self._conversions.get(("read", *key), lambda: self._from_texture(*key))
         node = Node(stored, (), shape, FLOAT)
-        node.source = Lease(engine.pool, *engine.pool.acquire([spec_of(stored)]))
+        node.source = engine.pool.lease(spec_of(stored))
         with self.access.reading(area):
             node.source.texture.target(1)
             engine.context.raw.viewport(MARGIN, MARGIN, *layout.extent[:2])

@@ -57,7 +57,7 @@ class Engine:
         node = self.input(array.shape, array.dtype)
         spec = spec_of(node.op)
         with self.context:
-            node.source = Lease(self.pool, *self.pool.acquire([spec]))
+            node.source = self.pool.lease(spec)
             node.source.texture.write(array, spec.width)
         return node
 
@@ -164,7 +164,7 @@ class Engine:
         """A stored tensor in the flat layout, by one program that serves every layout and size."""
         copy = self.input(node.shape, node.dtype)
         self.catch_up()
-        copy.source, copy.checks = Lease(self.pool, *self.pool.acquire([spec_of(copy.op)])), node.checks
+        copy.source, copy.checks = self.pool.lease(spec_of(copy.op)), node.checks
         self.flattener.draw(node, copy)
         self.draws += 1
         return copy
@@ -173,7 +173,7 @@ class Engine:
         """Compile what `flattened` needs for this dtype."""
         for format_ in (FLOAT32, FLOAT16)[: 1 + self.resources.half] if is_float(dtype) else [INT32]:
             node = Node(Stored(Packed((1,), 0, Block()), format_), (), (1,), dtype)
-            node.source = Lease(self.pool, *self.pool.acquire([spec_of(node.op)]))
+            node.source = self.pool.lease(spec_of(node.op))
             self.flattened(node)
 
     def _flat_copy(self, node: Node) -> Node:

@@ -46,6 +46,10 @@ class TexturePool:
         self._lent.update(textures)
         return textures
 
+    def lease(self, spec: Spec) -> Lease:
+        """One texture, for as long as something refers to the lease."""
+        return Lease(self, *self.acquire([spec]))
+
     def release(self, textures: Iterable[Texture]) -> None:
         """Safe on any thread, and in a finaliser."""
         self._returned.extend(textures)

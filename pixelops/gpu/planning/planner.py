@@ -67,7 +67,7 @@ def make_plan(
     drawn = fuse(graph, roots, min(limits.samplers, MOST_SAMPLERS))
     inputs = [node for node in order if isinstance(node.op, Stored)]
     stored = {node: node.op for node in inputs}
-    layouts = _choose_layouts(graph, drawn, resources.context.limits, general)
+    layouts = _choose_layouts(graph, drawn, limits, general)
     results = {number: lowered[node] for number, node in enumerate([*outputs, *wanted]) if lowered[node] in drawn}
     wide = wide_nodes(graph) if resources.half else set()
     halves = set(graph) - wide if resources.half else set()
